@@ -92,6 +92,7 @@ class ACER(Asynchronous, SequenceAgent):
     retrace = staticmethod(returns.retrace)
     discrete_gradient = staticmethod(formulas.discrete_gradient)
     project = staticmethod(formulas.project)
+    continuous_gradient = staticmethod(formulas.continuous_gradient)
     stochastic_dueling_q = staticmethod(formulas.stochastic_dueling_q)
     value_targets = staticmethod(formulas.value_targets)
     soft_update = staticmethod(soft_update)
@@ -184,17 +185,17 @@ class ACER(Asynchronous, SequenceAgent):
             log_probs, behaviour_log_probs = (
                 self.policy.log_probs(policy, actions[:2]) for policy in (statistics, behaviour)
             )
-            ratios, fresh_ratios = (log_probs - behaviour_log_probs).exp()
+            ratios, _ = both_ratios = (log_probs - behaviour_log_probs).exp()
             next_values = self.next_values(batch, outputs)
             traces = (ratios ** (1 / self.actions.size)).clamp(max=1)
             targets = self.targets(batch, q, next_values, traces)
             untraced = self.targets(batch, q, next_values, torch.ones_like(traces))
             value_targets = self.value_targets(values, q, targets, ratios)
 
-            truncated = ratios.clamp(max=c) * (untraced - values)
-            correction = (1 - c / fresh_ratios).clamp(min=0) * (q_fresh - values)
-            weights = torch.stack([truncated, config.bias_correction * correction])[..., None]
-            gradients = (weights * formulas.gaussian_score(statistics, actions[:2])).sum(dim=0)
+            scores = formulas.gaussian_score(statistics, actions[:2])
+            gains = torch.stack([untraced, q_fresh]) - values
+            gradients, correction = self.continuous_gradient(scores, both_ratios, gains, c)
+            gradients = gradients + config.bias_correction * correction
             gradients[..., self.actions.size :] += self.now(config.entropy_coef)
             kl_gradients = formulas.gaussian_kl_gradient(statistics, average)
         value_loss = self.value_loss(q, targets) + self.value_loss(values, value_targets)
@@ -210,7 +211,8 @@ class ACER(Asynchronous, SequenceAgent):
             bypassed["discrete_gradient"] = "discrete actions"
         else:
             bypassed |= dict.fromkeys(
-                ("stochastic_dueling_q", "value_targets"), "continuous actions"
+                ("continuous_gradient", "stochastic_dueling_q", "value_targets"),
+                "continuous actions",
             )
         if self.config.trust_region is None:
             bypassed["project"] = "a number for trust_region"

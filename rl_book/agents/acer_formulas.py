@@ -64,6 +64,18 @@ def gaussian_score(statistics: Tensor, actions: Tensor) -> Tensor:  # [..., 2D],
     return torch.cat([distances / log_stds.exp(), distances**2 - 1], dim=-1)
 
 
+def continuous_gradient(
+    scores: Tensor,  # [2, ..., P], of the replayed action and of a fresh one from π
+    ratios: Tensor,  # [2, ...], of the same two
+    advantages: Tensor,  # [2, ...], by the real return for the first, and the critic for the second
+    c: float,
+) -> tuple[Tensor, Tensor]:  # [..., P], [..., P]
+    """`discrete_gradient` for a Gaussian: one fresh action stands in for the sum over all."""
+    truncated = ratios[0].clamp(max=c) * advantages[0]
+    correction = (1 - c / ratios[1]).clamp(min=0) * advantages[1]
+    return truncated[..., None] * scores[0], correction[..., None] * scores[1]
+
+
 def gaussian_kl_gradient(statistics: Tensor, average: Tensor) -> Tensor:  # all [..., 2D]
     """The gradient of KL(average ‖ π) with respect to π's means and log deviations."""
     means, log_stds = statistics.chunk(2, dim=-1)

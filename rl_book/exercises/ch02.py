@@ -9,7 +9,7 @@ import numpy as np
 
 from rl_book.envs import probes
 from rl_book.exercises.ch01 import discounted_returns
-from rl_book.exercises.judging import Case, Exercise, Function, Mistake, NotYet
+from rl_book.exercises.judging import THROUGH, Case, Exercise, Function, Mistake, NotYet
 
 Episode = tuple[
     Sequence[int], Sequence[float]
@@ -176,8 +176,6 @@ def observe_loop(function: Function, case: Case) -> Any:
         found["mean reward while learning"] = round(float(np.mean(env.return_queue or [0])), 2)
     return found
 
-
-THROUGH = "you bootstrap through a termination", "What comes after a terminal state?"
 
 EXERCISES = (
     Exercise(

@@ -23,8 +23,7 @@ from rl_book.exercises.judging import (
     Exercise,
     Function,
     Mistake,
-    NotYet,
-    call,
+    call_for_several,
     call_with_gradients,
 )
 
@@ -67,13 +66,6 @@ def run_cases(rng: np.random.Generator) -> Iterator[Case]:
     for size, n in [(3, 1), (4, 4), (9, 5)]:
         scattered = torch.tensor(rng.random((size, n)) < 0.3)
         yield {"rewards": numbers(rng, size, n), "ends": scattered, "gamma": 0.9}
-
-
-def observe_run(function: Function, case: Case) -> Any:
-    result = call(function, case)
-    if not (isinstance(result, tuple | list) and len(result) == 2):
-        raise NotYet("Return two tensors: the summed rewards, and the discounts.")
-    return {"summed rewards": result[0], "discounts": result[1]}
 
 
 def with_discounts(discounts: Function) -> Function:
@@ -259,7 +251,7 @@ EXERCISES = (
                 lambda r, e, gamma: (n_step_rewards(r, e, 1.0)[0], n_step_rewards(r, e, gamma)[1]),
             ),
         ),
-        observe=observe_run,
+        observe=call_for_several("summed rewards", "discounts"),
     ),
     Exercise(
         priorities,

@@ -15,7 +15,15 @@ from rl_book.blocks.networks import soft_update
 from rl_book.blocks.normalizers import Moments, merge_moments
 from rl_book.envs import probes
 from rl_book.exercises.ch03 import every_transition, numbers
-from rl_book.exercises.judging import Case, Exercise, Function, Mistake, NotYet, call
+from rl_book.exercises.judging import (
+    THROUGH,
+    Case,
+    Exercise,
+    Function,
+    Mistake,
+    NotYet,
+    call_for_several,
+)
 
 
 def layer(*weights: float) -> nn.Linear:
@@ -69,13 +77,6 @@ def moment_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield {"old": (0, 0.0, 1.0), "new": (4, 3.0, 2.0)}
     old, new = rng.integers(1, 9, (2, 2, 3)).astype(float)
     yield {"old": (7, *old), "new": (2, *new)}
-
-
-def observe_moments(function: Function, case: Case) -> Any:
-    result = call(function, case)
-    if not (isinstance(result, tuple | list) and len(result) == 3):
-        raise NotYet("Return three things: the count, the mean and the variance.")
-    return dict(zip(("count", "mean", "variance"), result, strict=True))
 
 
 def forgets_the_gap(old: Moments, new: Moments) -> Moments:
@@ -174,8 +175,6 @@ def observe_update(function: Function, case: Case) -> Any:
             found["target actor's actions"] = agent.target_actor(batch[0])[:, 0]
     return found
 
-
-THROUGH = "you bootstrap through a termination", "What comes after a terminal state?"
 
 EXERCISES = (
     Exercise(
@@ -278,7 +277,7 @@ EXERCISES = (
                 weighs_alike,
             ),
         ),
-        observe=observe_moments,
+        observe=call_for_several("count", "mean", "variance"),
     ),
     Exercise(
         critic_targets,

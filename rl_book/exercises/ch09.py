@@ -20,8 +20,7 @@ from rl_book.exercises.judging import (
     Exercise,
     Function,
     Mistake,
-    NotYet,
-    call,
+    call_for_several,
     call_with_gradients,
 )
 
@@ -47,13 +46,6 @@ def choice_cases(rng: np.random.Generator) -> Iterator[Case]:
     policies = (numbers(rng, 2, 3, 2, 4) / 20).softmax(dim=-1)
     many = [*policies, torch.arange(6).view(3, 2) % 4, numbers(rng, 3, 2, 4), numbers(rng, 3, 2)]
     yield dict(zip(names, many, strict=True)) | {"c": 1.5}
-
-
-def observe_terms(function: Function, case: Case) -> Any:
-    result = call(function, case)
-    if not (isinstance(result, tuple | list) and len(result) == 2):
-        raise NotYet("Return two tensors: the truncated term, and the correction.")
-    return {"truncated term": result[0], "correction": result[1]}
 
 
 def altered(change: Function) -> Function:
@@ -155,7 +147,7 @@ EXERCISES = (
                 altered(lambda first, second, probs, *_: (first, second * probs)),
             ),
         ),
-        observe=observe_terms,
+        observe=call_for_several("truncated term", "correction"),
     ),
     Exercise(
         project,

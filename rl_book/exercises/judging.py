@@ -22,6 +22,10 @@ Function = Callable[..., Any]
 PATIENCE = 20  # seconds for one test case, of which a right answer needs one at most
 
 
+# A finding and its question, for a mistake that many exercises know.
+THROUGH = "you bootstrap through a termination", "What comes after a terminal state?"
+
+
 class NotYet(AssertionError):
     """An answer is wrong. The message says how."""
 
@@ -43,6 +47,18 @@ def call(function: Function, case: Case) -> Any:
     result = function(*arguments.values())
     require_unchanged(case, arguments)
     return result
+
+
+def call_for_several(*names: str) -> Callable[[Function, Case], Any]:
+    """Like `call`, for a function that returns several things, which are judged by these names."""
+
+    def observe(function: Function, case: Case) -> Any:
+        result = call(function, case)
+        if not (isinstance(result, tuple | list) and len(result) == len(names)):
+            raise NotYet(f"Return {len(names)} things, in this order: {', '.join(names)}.")
+        return dict(zip(names, result, strict=True))
+
+    return observe
 
 
 def call_with_gradients(*names: str) -> Callable[[Function, Case], Any]:
