@@ -7,9 +7,12 @@ python benchmarks/learning.py --only Acrobot  the rows whose agent or env contai
 import math
 import statistics
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import gymnasium as gym
+import numpy as np
 import tyro
 
 import rl_book as rl
@@ -17,6 +20,25 @@ from rl_book import lab
 
 EPISODES = 20  # in the final evaluation
 SHARE = 0.8  # of the seeds must reach the target
+
+
+def mean_return(agent: rl.Agent) -> float:
+    return float(agent.evaluate(EPISODES).mean())
+
+
+def detour(agent: rl.Agent) -> float:
+    """Steps to the four-rooms goal over the shortest path; infinite if one option takes 90%."""
+    env, options, shortest = gym.make("rl_book/FourRooms-v0"), [], 0
+    distances = env.unwrapped.distances()
+    for episode in range(10 * EPISODES):
+        observation, state, over = env.reset(seed=episode)[0], None, False
+        shortest += distances[observation]
+        while not over:
+            action, state = agent.predict(observation, state)
+            observation, _, *flags, _ = env.step(action)
+            options.append(state[0].item())
+            over = any(flags)
+    return len(options) / shortest if np.bincount(options).max() <= 0.9 * len(options) else math.inf
 
 
 class Row(NamedTuple):
@@ -27,7 +49,10 @@ class Row(NamedTuple):
     seeds: int = 5
     settings: dict[str, Any] = {}
     ceiling: float = math.inf  # for a row that shows what cannot be learned
+    measure: Callable[[rl.Agent], float] = mean_return
 
+
+ROOM = {"max_episode_steps": 24}  # the goal is 11 steps away
 
 ROWS = [
     Row(rl.DQN, "CartPole-v1", 50_000, 475, seeds=10),
@@ -53,16 +78,28 @@ ROWS = [
         }.items()
         for recurrent, low, high in [(True, 0.95, math.inf), (False, -0.5, 0.5)]
     ),
+    Row(rl.OptionCritic, "rl_book/FourRooms-v0", 100_000, 1, ceiling=2, measure=detour),
+    Row(rl.OptionCritic, "CartPole-v1", 200_000, 400),
+    Row(rl.DQN, "rl_book/TMaze-v0", 40_000, 0.2, ceiling=0.8),
+    Row(rl.DRQN, "rl_book/TMaze-v0", 40_000, 0.9),
+    Row(rl.R2D2, "rl_book/TMaze-v0", 40_000, 0.9),
+    Row(rl.R2D2, "CartPole-v1", 150_000, 450),
+    Row(rl.R2D2, "CartPole-v1", 150_000, 450, settings={"workers": 2}),
+    Row(rl.DQN, "rl_book/DeepSea-v0", 40_000, -0.01, ceiling=0),
+    Row(rl.PPO, "rl_book/DeepSea-v0", 40_000, -0.01, ceiling=0),
+    Row(rl.PPO, "rl_book/DeepSea-v0", 40_000, 0.9, settings={"intrinsic_scale": 1}),
+    Row(rl.DQN, "MiniGrid-Empty-8x8-v0", 40_000, 0, settings=ROOM, ceiling=0),
+    Row(rl.LESSON, "MiniGrid-Empty-8x8-v0", 40_000, 0.9, settings=ROOM),
 ]
 
 
 def run(row: Row, seed: int) -> tuple[float, float]:
-    """The final evaluation's mean return, and the seconds that training took."""
+    """The trained agent's score, and the seconds that training took."""
     agent = row.agent(row.env, seed=seed, **row.settings)
     started = time.perf_counter()
     agent.learn(row.steps, progress=False)
     seconds = time.perf_counter() - started
-    return float(agent.evaluate(EPISODES).mean()), seconds
+    return row.measure(agent), seconds
 
 
 def main(only: str = "", first_seed: int = 0, jobs: int | None = None) -> None:
@@ -81,7 +118,8 @@ def main(only: str = "", first_seed: int = 0, jobs: int | None = None) -> None:
     missed = 0
     for row in rows:
         seeds = range(first_seed, first_seed + row.seeds)
-        side_by_side = 1 if getattr(row.agent.Config, "workers", 0) else jobs
+        workers = row.settings.get("workers", getattr(row.agent.Config, "workers", 0))
+        side_by_side = 1 if workers else jobs
         runs = lab.run_seeds({"": partial(run, row)}, seeds, jobs=side_by_side, progress=False)[""]
         scores, seconds = zip(*runs, strict=True)
         reached = sum(row.target <= score <= row.ceiling for score in scores)

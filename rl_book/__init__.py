@@ -6,7 +6,7 @@
 >>> agent.evaluate().mean()
 """
 
-from rl_book.agents import A2C, A3C, ACER, DDPG, DQN, PPO, load
+from rl_book.agents import A2C, A3C, ACER, DDPG, DQN, DRQN, LESSON, PPO, R2D2, OptionCritic, load
 from rl_book.blocks.schedules import exponential, linear
 from rl_book.lab.films import watch
 from rl_book.lab.studies import Study, compare
@@ -22,10 +22,14 @@ __all__ = [
     "ACER",
     "DDPG",
     "DQN",
+    "DRQN",
+    "LESSON",
     "PPO",
+    "R2D2",
     "Agent",
     "Config",
     "History",
+    "OptionCritic",
     "Study",
     "compare",
     "exponential",

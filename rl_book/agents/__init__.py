@@ -7,15 +7,33 @@ from rl_book.agents.a3c import A3C
 from rl_book.agents.acer import ACER
 from rl_book.agents.ddpg import DDPG
 from rl_book.agents.dqn import DQN
+from rl_book.agents.drqn import DRQN
+from rl_book.agents.lesson import LESSON
+from rl_book.agents.option_critic import OptionCritic
 from rl_book.agents.ppo import PPO
+from rl_book.agents.r2d2 import R2D2
 from rl_book.envs.source import EnvLike
 from rl_book.training import checkpoints
 from rl_book.training.agent import Agent
 
-__all__ = ["A2C", "A3C", "ACER", "DDPG", "DQN", "PPO", "load"]
+__all__ = [
+    "A2C",
+    "A3C",
+    "ACER",
+    "DDPG",
+    "DQN",
+    "DRQN",
+    "LESSON",
+    "PPO",
+    "R2D2",
+    "OptionCritic",
+    "load",
+]
 
 # The conformance tests run on every agent listed here.
-AGENTS: dict[str, type[Agent]] = {cls.__name__: cls for cls in (DQN, DDPG, A2C, A3C, PPO, ACER)}
+AGENTS: dict[str, type[Agent]] = {
+    cls.__name__: cls for cls in (DQN, DDPG, A2C, A3C, PPO, ACER, OptionCritic, DRQN, R2D2, LESSON)
+}
 
 
 def load(path: checkpoints.PathLike, env: EnvLike | None = None, **settings: Any) -> Agent:

@@ -110,7 +110,7 @@ def dueling_q(
 
 
 def epsilon_greedy(
-    q: Tensor, epsilon: float, generator: torch.Generator
+    q: Tensor, epsilon: float | Tensor, generator: torch.Generator
 ) -> Tensor:  # [B, A] -> [B]
     """The best action of each row or, with probability `epsilon`, any action."""
     batch_size, num_actions = q.shape

@@ -1,10 +1,13 @@
 """A network with a policy and a critic, and an LSTM if it needs a memory."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from rl_book.blocks.recurrent import masked_unroll
 
 
 class Outputs(NamedTuple):
@@ -30,9 +33,10 @@ class ActorCritic(nn.Module):
         critic_outputs: int,
         memory_size: int,
         initial_std: float | None,
+        unroll: Callable[..., Tensor] = masked_unroll,
     ) -> None:
         super().__init__()
-        self.encoder, self.critic_encoder = encoder, critic_encoder
+        self.encoder, self.critic_encoder, self.unroll = encoder, critic_encoder, unroll
         self.lstm = nn.LSTMCell(features, memory_size) if memory_size else None
         # The heads see the features beside the memory, so that reacting needs no remembering.
         self.features = features + memory_size
@@ -49,7 +53,8 @@ class ActorCritic(nn.Module):
         """The policy alone, for one step: [B, *shape], [B, M] -> [B, P], [B, M]."""
         features = self.encoder(observations)
         if memory is not None:
-            features, memory = self._remember(features, memory)
+            memory = self._remember(features, memory)
+            features = torch.cat([features, memory.chunk(2, dim=1)[0]], dim=1)
         return self._statistics(features), memory
 
     def forward(
@@ -61,22 +66,19 @@ class ActorCritic(nn.Module):
         steps, flat = observations.shape[:2], observations.flatten(0, 1)
         features, memories = self.encoder(flat).unflatten(0, steps), None
         if memory is not None:
-            rows = []
-            for t, row in enumerate(features):
-                kept = memory if starts is None else torch.where(starts[t, :, None], 0.0, memory)
-                row, memory = self._remember(row, kept)
-                rows.append((row, memory))
-            features, memories = map(torch.stack, zip(*rows, strict=True))
+            if starts is None:
+                starts = torch.zeros(steps, dtype=torch.bool, device=memory.device)
+            memories = self.unroll(self._remember, features, memory, starts)
+            features = torch.cat([features, memories.chunk(2, dim=2)[0]], dim=2)
         statistics = self._statistics(features)
         if self.critic_encoder is not None:
             features = self.critic_encoder(flat).unflatten(0, steps)
         return Outputs(statistics, self.critic_head(features), features, memories)
 
-    def _remember(self, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+    def _remember(self, features: Tensor, memory: Tensor) -> Tensor:
         """A memory is the LSTM's output and its cell, side by side."""
         assert self.lstm is not None
-        output, cell = self.lstm(features, memory.chunk(2, dim=1))
-        return torch.cat([features, output], dim=1), torch.cat([output, cell], dim=1)
+        return torch.cat(self.lstm(features, memory.chunk(2, dim=1)), dim=1)
 
     def _statistics(self, features: Tensor) -> Tensor:
         outputs = self.policy_head(features)

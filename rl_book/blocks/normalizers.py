@@ -70,12 +70,13 @@ class ObservationNormalizer(RunningMoments):
         self._set(self.moments)
 
     def __call__(self, observations: Tensor) -> Tensor:  # [..., *shape]
-        return ((observations - self._mean) / self._std).clamp(-10, 10)
+        mean, std = self.tensors
+        return ((observations - mean) / std).clamp(-10, 10)
 
     def _set(self, moments: Moments) -> None:
         super()._set(moments)
         both = np.stack([self.mean, np.sqrt(self.variance + 1e-8)]).astype(np.float32)
-        self._mean, self._std = torch.from_numpy(both).to(self.device)
+        self.tensors = torch.from_numpy(both).to(self.device).unbind()  # the mean and deviation
 
 
 class RewardScaler(RunningMoments):

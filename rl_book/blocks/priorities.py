@@ -1,4 +1,4 @@
-"""Prioritised sampling (Schaul and others, 2016): its two formulas and its sum tree."""
+"""Prioritised sampling (Schaul and others, 2016): its formulas and its sum tree."""
 
 import numpy as np
 from torch import Tensor
@@ -13,6 +13,12 @@ def importance_weights(probabilities: Tensor, beta: float) -> Tensor:  # [B] -> 
     """Loss weights that undo uneven sampling, fully at `beta` 1. The batch's largest is 1."""
     weights = probabilities**-beta
     return weights / weights.max()
+
+
+def sequence_priorities(td_errors: Tensor, mask: Tensor) -> Tensor:  # [T, B], [T, B] bool -> [B]
+    """Mostly a sequence's worst error, which a mean would drown (Kapturowski and others, 2019)."""
+    sizes = td_errors.abs() * mask
+    return 0.9 * sizes.amax(dim=0) + 0.1 * sizes.sum(dim=0) / mask.sum(dim=0)
 
 
 class SumTree:

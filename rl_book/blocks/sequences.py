@@ -1,6 +1,6 @@
 """Stretches of consecutive steps, and a replay that keeps them whole."""
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -20,17 +20,20 @@ class Rollout(NamedTuple):
     behaviour: np.ndarray  # [T, B, P], the statistics of the policy that acted, if they are kept
 
 
-class SequenceReplay:
-    """The latest `capacity` columns of the rollouts that it is given."""
+Kind = TypeVar("Kind", bound=NamedTuple)
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity, self.added = capacity, 0
+
+class SequenceReplay(Generic[Kind]):
+    """The latest `capacity` columns of the rollouts that it is given. All fields are time-major."""
+
+    def __init__(self, capacity: int, kind: type[Kind]) -> None:
+        self.capacity, self.kind, self.added = capacity, kind, 0
         self._columns: list[np.ndarray] = []  # for each field, [capacity, T, ...]
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, rollout: Rollout) -> None:
+    def add(self, rollout: Kind) -> None:
         fields = [field.swapaxes(0, 1)[-self.capacity :] for field in rollout]
         self._columns = self._columns or [
             np.empty((self.capacity, *field.shape[1:]), field.dtype) for field in fields
@@ -40,11 +43,11 @@ class SequenceReplay:
             store[slots] = field
         self.added += len(slots)
 
-    def sample(self, count: int, rng: np.random.Generator) -> Rollout:
+    def sample(self, count: int, rng: np.random.Generator) -> Kind:
         """Draw columns, with replacement."""
         return self._read(rng.integers(len(self), size=count))
 
-    def latest(self, count: int) -> Rollout:
+    def latest(self, count: int) -> Kind:
         """The newest columns, oldest first."""
         return self._read(np.arange(self.added - min(count, len(self)), self.added) % self.capacity)
 
@@ -54,14 +57,18 @@ class SequenceReplay:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state:
-            self.add(Rollout(**{name: field.numpy() for name, field in state.items()}))
+            self.add(self.kind._make(state[name].numpy() for name in self.kind._fields))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         # The slots that were never written may be gigabytes.
-        return type(self), (self.capacity,), self.state_dict()
+        return vars(self) | {"_columns": [store[: len(self)] for store in self._columns]}
 
-    __setstate__ = load_state_dict
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _columns=[])
+        for written in state["_columns"]:
+            self._columns.append(np.empty((self.capacity, *written.shape[1:]), written.dtype))
+            self._columns[-1][: len(written)] = written
 
-    def _read(self, slots: np.ndarray) -> Rollout:
+    def _read(self, slots: np.ndarray) -> Kind:
         fields = (np.ascontiguousarray(store[slots].swapaxes(0, 1)) for store in self._columns)
-        return Rollout(*fields)
+        return self.kind._make(fields)

@@ -4,9 +4,13 @@ import gymnasium as gym
 
 from rl_book.envs.catch import Catch
 from rl_book.envs.cue import Cue
+from rl_book.envs.deep_sea import DeepSea
+from rl_book.envs.four_rooms import FourRooms
 from rl_book.envs.gridworld import CLIFF, GridWorld
+from rl_book.envs.noisy_tv import NoisyTV
+from rl_book.envs.t_maze import TMaze
 
-__all__ = ["Catch", "Cue", "GridWorld"]
+__all__ = ["Catch", "Cue", "DeepSea", "FourRooms", "GridWorld", "NoisyTV", "TMaze"]
 
 gym.register("rl_book/GridWorld-v0", "rl_book.envs:GridWorld", max_episode_steps=100)
 gym.register(
@@ -17,3 +21,7 @@ gym.register(
 )
 gym.register("rl_book/Catch-v0", "rl_book.envs:Catch")
 gym.register("rl_book/Cue-v0", "rl_book.envs:Cue")
+gym.register("rl_book/FourRooms-v0", "rl_book.envs:FourRooms", max_episode_steps=1_000)
+gym.register("rl_book/TMaze-v0", "rl_book.envs:TMaze")
+gym.register("rl_book/DeepSea-v0", "rl_book.envs:DeepSea")
+gym.register("rl_book/NoisyTV-v0", "rl_book.envs:NoisyTV")

@@ -5,6 +5,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rl_book.envs.sizes import require_count
+
 TILE = 32  # pixels
 BLANK, WALKER = (235, 235, 235), (0, 114, 178)
 SIGNS = ((230, 159, 0), (0, 158, 115))
@@ -21,9 +23,7 @@ class Cue(gym.Env[np.ndarray, int]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
 
     def __init__(self, delay: int = 5, render_mode: str | None = None) -> None:
-        if not (isinstance(delay, int | np.integer) and delay >= 1):
-            raise ValueError(f"delay counts steps, so it is a whole number from 1. Got {delay!r}.")
-        self.delay, self.render_mode = delay, render_mode
+        self.delay, self.render_mode = require_count("delay", delay), render_mode
         self.observation_space = gym.spaces.Box(0, 1, (3,), np.float32)
         self.action_space = gym.spaces.Discrete(2)  # type: ignore[assignment]
 

@@ -6,6 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rl_book.envs.painting import COLOURS, paint
+
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))  # up, right, down, left
 GARDEN = (
     "....G",
@@ -19,9 +21,6 @@ CLIFF = (
     "..........",
     "SXXXXXXXXG",
 )
-COLOURS = {".": (245, 245, 245), "#": (90, 90, 90), "G": (0, 158, 115), "X": (213, 94, 0)}
-WALKER = (0, 114, 178)
-TILE = 40  # pixels
 
 
 class GridWorld(gym.Env[int, int]):
@@ -99,13 +98,7 @@ class GridWorld(gym.Env[int, int]):
         if self.render_mode is None:
             return None
         colours = [COLOURS[cell] for cell in self._cells.replace("S", ".")]
-        grid = np.array(colours, np.uint8).reshape(*self.shape, 3)
-        picture = grid.repeat(TILE, axis=0).repeat(TILE, axis=1)
-        picture[::TILE] = picture[:, ::TILE] = 210
-        row, column = divmod(self.state, self.shape[1])
-        y, x = np.indices(picture.shape[:2]) / TILE - 0.5
-        picture[np.hypot(y - row, x - column) < 0.3] = WALKER
-        return picture
+        return paint(np.reshape(colours, (*self.shape, 3)), divmod(self.state, self.shape[1]), 40)
 
     def _move(self, state: int, move: tuple[int, int]) -> int:
         height, width = self.shape

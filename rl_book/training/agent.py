@@ -14,8 +14,9 @@ import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
-from rl_book.blocks import losses, networks, normalizers
+from rl_book.blocks import losses, networks, normalizers, novelty
 from rl_book.blocks.schedules import Rate, value_at
 from rl_book.envs import spaces
 from rl_book.envs.actions import ActionCodec, require_actions
@@ -26,6 +27,7 @@ from rl_book.training import checkpoints, hooks, playing, runtime
 from rl_book.training.checkpoints import PathLike
 from rl_book.training.config import Config as Settings
 from rl_book.training.config import takes
+from rl_book.training.curiosity import RNDBonus, checked_bonus
 from rl_book.training.history import History
 from rl_book.training.learning import Run
 from rl_book.training.optimizers import Optimizer, per_sample
@@ -48,8 +50,11 @@ class Agent:
     action_reason: ClassVar[str] = "it compares the values of all actions"
     takes_rewards = False
 
+    Bonus: ClassVar[Callable[[Any], Any] | None] = RNDBonus
     huber = staticmethod(losses.huber)
     merge_moments = staticmethod(normalizers.merge_moments)
+    distillation_errors = staticmethod(novelty.distillation_errors)
+    whiten = staticmethod(novelty.whiten)
 
     config: Settings
     steps = 0
@@ -60,6 +65,9 @@ class Agent:
     """What the exploring policy remembers of the episodes under way."""
     generator: torch.Generator
     """The agent's own source of random tensors. `rng` is the same for NumPy."""
+
+    bonus: Any
+    """What pays the intrinsic reward, if `intrinsic_scale` asks for one."""
 
     _envs: EnvBatch | None = None
     _last_rewards: np.ndarray
@@ -232,11 +240,27 @@ class Agent:
         bypassed = {} if self.config.value_loss == "huber" else {"huber": 'value_loss="huber"'}
         if not self.senses.normalizers:
             bypassed["merge_moments"] = "normalize_observations=True or normalize_rewards=True"
+        if type(self).Bonus and not isinstance(self.bonus, RNDBonus):
+            bypassed |= dict.fromkeys(
+                ("distillation_errors", "whiten"), "RND and an intrinsic_scale"
+            )
+        if type(self).Bonus and self.bonus is None:
+            bypassed["Bonus"] = "an intrinsic_scale above 0"
         return bypassed
 
     def running(self) -> contextlib.AbstractContextManager[Any]:
         """Held open for the length of each `learn`: the place to start and stop workers."""
         return contextlib.nullcontext()
+
+    def leave(self) -> dict[str, Any]:
+        """What a copy of the agent in another process should `keep` of this one."""
+        if not hasattr(self.bonus, "state_dict"):
+            return {}
+        return {"bonus": tree_map_only(Tensor, Tensor.cpu, self.bonus.state_dict())}
+
+    def keep(self, belongings: dict[str, Any]) -> None:
+        if "bonus" in belongings:
+            self.bonus.load_state_dict(belongings["bonus"])
 
     # What an algorithm can call on.
 
@@ -271,7 +295,7 @@ class Agent:
         )
 
     def collect(self) -> Step:
-        """Take one exploring step in every env copy."""
+        """Take one exploring step in every env copy. Its rewards include any bonus."""
         self._envs = self._envs or self._make_envs(self.config.num_envs, "envs", self.steps)
         stacks, starts = self._envs.observe()
         actions, self.memory = playing.decide(
@@ -280,6 +304,8 @@ class Agent:
         step = self._envs.step(actions)
         self._last_rewards = step.rewards
         self.steps += len(actions)
+        if self.bonus is not None:
+            step = self._add_bonus(step)
         self.senses.adapt(step)
         for episode_return, length in step.episodes:
             self.record("episode_return", episode_return)
@@ -325,6 +351,18 @@ class Agent:
                 )
             self.history._add(name, value, when, pool=REPORT_EVERY)
 
+    def report_tensors(
+        self, diagnostics: Iterable[tuple[str, Tensor]], *others: Tensor
+    ) -> list[np.ndarray]:
+        """Report scalars, and return `others`. All come to the host in one transfer."""
+        names, tensors = zip(*diagnostics, strict=True)
+        values, *arrays = runtime.read_back([torch.stack(tensors), *others])
+        self.report(zip(names, values.tolist(), strict=True))
+        return arrays
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:
         """Switch dropout and batch norm on for updates. At all other times they are off."""
@@ -351,6 +389,9 @@ class Agent:
             self.config = self.Config.from_keywords(type(self).__name__, settings, continuous=True)
         if self.config.seed is None:
             self.config = dataclasses.replace(self.config, seed=secrets.randbits(31))
+        self._assemble(codec)
+
+    def _assemble(self, codec: ObservationCodec) -> None:
         widths = (math.prod(codec.shape), *self.config.hidden)
         self._heavy = sum(a * b for a, b in itertools.pairwise(widths)) >= HEAVY
         self.device = runtime.choose_device(str(self.config.device), self._wants_gpu())
@@ -361,6 +402,7 @@ class Agent:
         self.history = History()
         self._seed_streams()
         self._last_rewards = np.zeros(self.config.num_envs)
+        self._augmented_returns = np.zeros(self.config.num_envs)
         self._steps_before = self.steps
         self._best_saved: dict[str, float] = getattr(self, "_best_saved", {})
         self._warned: set[str] = set()
@@ -374,8 +416,26 @@ class Agent:
         weights = runtime.torch_stream(runtime.stream(self.seed, "weights"), cpu)
         with runtime.as_global_stream(weights), cpu:
             self.build()
+            self._make_bonus()
         self._find_layers()
         hooks.warn_if_bypassed(self, self.bypassed_hooks())
+
+    def _make_bonus(self) -> None:
+        make = type(self).Bonus
+        self.bonus = make(self) if make and self.config.intrinsic_scale else None
+
+    def _add_bonus(self, step: Step) -> Step:
+        before, after = (
+            self.senses.codec.decode(self.tensor(frames))
+            for frames in (step.observations, step.next_observations)
+        )
+        paid = self.bonus(before, self.tensor(step.actions), after)
+        rewards = step.rewards + self.now(self.config.intrinsic_scale) * checked_bonus(paid, step)
+        self._augmented_returns = np.where(step.starts, 0, self._augmented_returns) + rewards
+        for total in self._augmented_returns[step.terminated | step.truncated]:
+            self.record("augmented_return", total)
+        self.report([("intrinsic_reward", float((rewards - step.rewards).mean()))])
+        return step._replace(rewards=rewards)
 
     def _wants_gpu(self) -> bool:
         return self._heavy

@@ -1,29 +1,23 @@
 """Hogwild training (Niu and others, 2011): workers that update shared weights without locks.
 
-Each worker is a copy of the agent. The original hands out one ticket for each rollout, keeps the
-history and the normalisers, and follows the shared weights, so that it can be evaluated and saved
-while they move.
+Each worker is a copy of the agent. The original follows the shared weights as they move.
 """
 
 import contextlib
 import copy
-import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from rl_book.blocks.normalizers import Moments
-from rl_book.training import runtime
-from rl_book.training.history import History
+from rl_book.training import crew
+from rl_book.training.agent import Agent
 from rl_book.training.policy_agent import PolicyAgent, PolicyConfig
 from rl_book.training.settings import Natural
-from rl_book.training.workers import Handler, Workers
-
-AHEAD = 2  # tickets that each worker holds, so that it need not wait for the next
+from rl_book.training.workers import Handler
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,28 +35,6 @@ class WorkerConfig(PolicyConfig):
                 f"Workers share their weights in the CPU's memory, so device={self.device!r} "
                 "needs workers=0. Pass that, or leave the device out."
             )
-
-
-class Ticket(NamedTuple):
-    steps: int  # where this rollout starts in the count of all workers' steps
-    moments: list[Moments]  # of each normaliser
-
-
-class Report(NamedTuple):
-    updates: int
-    measurements: list[tuple[str, float, int | None]]
-    moments: list[Moments]  # of what this rollout added to each normaliser
-
-
-class Notes(History):
-    """A worker's history, which only holds measurements until they are sent."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.unsent: list[tuple[str, float, int | None]] = []
-
-    def _add(self, name: str, value: float, when: Sequence[float], pool: int | None = None) -> None:
-        self.unsent.append((name, value, pool))
 
 
 @torch.no_grad()
@@ -85,7 +57,7 @@ class Asynchronous(PolicyAgent):
     push_gradients = staticmethod(push_gradients)
 
     config: WorkerConfig
-    _crew: "Crew | None" = None  # in the original, during `learn`
+    _crew: crew.Crew | None = None  # in the original, during `learn`
     _link: "Link | None" = None  # in a worker
 
     def also_shared(self) -> list[Tensor]:
@@ -116,14 +88,31 @@ class Asynchronous(PolicyAgent):
         if not self.config.workers or self.steps >= self._goal:
             yield
             return
-        crew = self._crew = Crew(self)
+        link = Link(copy.deepcopy(self.network))
+        shared = [tensor.data for tensor in link.tensors(self)]  # before the agent is copied
+        following = True
+
+        def follow(_: None = None) -> None:
+            if following:
+                link.pull(self)
+
+        team = self._crew = crew.Crew(
+            self,
+            self.config.workers,
+            partial(start_worker, crew.understudy(self), Agent.leave(self)),
+            rollout=self.config.num_envs * self.config.rollout_steps,
+            unpack=follow,
+            shared=shared,
+        )
         try:
             yield
-            crew.dismiss()
+            # After `stop_at` or a callback has ended the run, keep the weights that it judged.
+            following = False
+            team.dismiss()
         finally:
             self._crew = None
-            crew.workers.kill()
-            crew.link.pull(self)
+            team.workers.kill()
+            follow()
 
     def bypassed_hooks(self) -> dict[str, str]:
         unused = () if self.config.workers else ("pull_weights", "push_gradients")
@@ -154,83 +143,25 @@ class Link:
         return max(int(self.clock.add_(1)) - 1 - self._pulled_at, 0)
 
 
-class Crew:
-    """The workers of one call of `learn`, as the original agent sees them."""
-
-    def __init__(self, agent: Asynchronous) -> None:
-        self.agent, self.link = agent, Link(copy.deepcopy(agent.network))
-        shared = [tensor.data for tensor in self.link.tensors(agent)]
-        template = copy.copy(agent)
-        template.history, template._envs, template.memory = Notes(), None, ()
-        self.workers = Workers(agent.config.workers, partial(start_worker, template), shared)
-        self._rollout = agent.config.num_envs * agent.config.rollout_steps
-        self._promised = agent.steps
-        self._held = [0] * agent.config.workers
-        self._arrived: list[tuple[int, Report]] = []
-
-    def advance(self) -> None:
-        """Top up the tickets, and take in one rollout's report."""
-        for level in range(1, AHEAD + 1):
-            for index, held in enumerate(self._held):
-                if held < level and self._promised < self.agent._goal:
-                    moments = [each.moments for each in self.agent.senses.normalizers]
-                    self.workers.send(index, Ticket(self._promised, moments))
-                    self._promised += self._rollout
-                    self._held[index] += 1
-        self._take_report()
-
-    def dismiss(self) -> None:
-        """Count the rollouts that are under way, and let the workers go."""
-        while any(self._held):
-            self._take_report()
-        for index in range(len(self._held)):
-            self.workers.send(index, None)
-            for _, belongings in self.workers.receive():
-                self.agent.keep(belongings)
-        self.workers.close()
-
-    def _take_report(self) -> None:
-        agent = self.agent
-        self._arrived = self._arrived or self.workers.receive()
-        index, report = self._arrived.pop()
-        self._held[index] -= 1
-        agent.steps += self._rollout
-        agent.updates += report.updates
-        for name, value, pool in report.measurements:
-            agent.history._add(name, value, (agent.steps, agent.updates, agent.seconds), pool)
-        for normalizer, moments in zip(agent.senses.normalizers, report.moments, strict=True):
-            normalizer.merge(moments)
-        self.link.pull(agent)
-
-
-def start_worker(agent: Asynchronous, index: int, shared: list[Tensor]) -> Handler:
+def start_worker(
+    agent: Asynchronous, belongings: dict[str, Any], index: int, shared: list[Tensor]
+) -> Handler:
     """Turn a copy of the agent into a worker. Its optimiser moves the shared weights."""
-    seed = int(runtime.stream(agent.seed, "worker", index, agent.steps).integers(2**31))
-    agent.config = dataclasses.replace(agent.config, seed=seed, workers=0)
+    crew.enlist(agent, index, workers=0)
     agent._seed_streams()
     link = agent._link = Link(agent.network)
     agent.network = copy.deepcopy(agent.network)
     agent._find_layers()
+    agent._make_bonus()
+    agent.keep(belongings)
     for ours, theirs in zip(link.tensors(agent), shared, strict=True):
         ours.data = theirs
-    return partial(work, agent, link)
 
-
-def work(agent: Asynchronous, link: Link, ticket: Ticket | None) -> Any:
-    if ticket is None:
-        agent.close()
-        return agent.leave()
-    notes = agent.history = Notes()
-    agent.steps = agent._steps_before = ticket.steps
-    agent.updates = 0
-    fresh = [
-        normalizer.restart_from(moments)
-        for normalizer, moments in zip(agent.senses.normalizers, ticket.moments, strict=True)
-    ]
-    link.pull(agent)
-    with runtime.as_global_stream(agent._module_generator):
+    def job(_: None) -> None:
+        link.pull(agent)
         agent.iterate()
-    return Report(agent.updates, notes.unsent, [each.moments for each in fresh])
+
+    return partial(crew.work, agent, job)
 
 
 def copy_buffers(target: nn.Module, source: nn.Module) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from rl_book.blocks.schedules import Schedule
 from rl_book.envs import spaces
@@ -21,7 +22,17 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 COUNTERS = ("steps", "updates", "_seconds", "_overshoot", "_best_saved")
-REPLAY_LAYOUT = ("buffer_size", "num_envs", "store_every", "rollout_steps")
+OPTIONAL_PARTS = ("replay", "bonus")
+HEAD_LAYOUT = ("options",)  # another order would fit the weights, and mean something else
+REPLAY_LAYOUT = (
+    "buffer_size",
+    "num_envs",
+    "store_every",
+    "rollout_steps",
+    "sequence_length",
+    "overlap",
+    "burn_in",
+)
 
 AnyAgent = TypeVar("AnyAgent", bound="Agent")
 PathLike = str | os.PathLike[str]
@@ -31,7 +42,7 @@ def save(agent: "Agent", path: PathLike, replay: bool) -> None:
     parts = agent._parts()
     if not replay:
         parts.pop("replay", None)
-    contents = {
+    contents: dict[str, Any] = {
         "format": FORMAT,
         "class": type(agent).__name__,
         "built_in": is_ours(type(agent)),
@@ -49,6 +60,8 @@ def save(agent: "Agent", path: PathLike, replay: bool) -> None:
         "parts": {name: part.state_dict() for name, part in parts.items()},
         "history": agent.history._state(),
     }
+    for name, state in contents["parts"].items():
+        _require_plain(name, state)
     _write(contents, require_writable(path, "path"))
 
 
@@ -92,20 +105,24 @@ def restore(
 
     agent.history._restore(contents["history"])
     parts = agent._parts()
-    if "replay" in contents["parts"]:
-        for name in REPLAY_LAYOUT:
-            if name in overrides and overrides[name] != contents["settings"].get(name):
-                raise ValueError(
-                    f"The file holds a replay laid out for {name}={contents['settings'][name]}. "
-                    f"Leave {name} as it is, or load it and save it again without the replay."
-                )
-    else:
-        parts.pop("replay", None)
+    states = dict(contents["parts"])
+    for name in (*HEAD_LAYOUT, *REPLAY_LAYOUT * ("replay" in states)):
+        before = contents["settings"].get(name)
+        if name in overrides and getattr(agent.config, name) != before:
+            cure = ", or load it and save it again without the replay" * (name in REPLAY_LAYOUT)
+            raise ValueError(
+                f"The file holds {'a replay' if cure else 'networks'} laid out for "
+                f"{name}={before}. Leave {name} as it is{cure}."
+            )
+    for name in OPTIONAL_PARTS:
+        if name not in parts or name not in states:
+            parts.pop(name, None)
+            states.pop(name, None)
     try:
-        if parts.keys() != contents["parts"].keys():
-            raise ValueError(f"it holds {sorted(contents['parts'])}, not {sorted(parts)}")
+        if parts.keys() != states.keys():
+            raise ValueError(f"it holds {sorted(states)}, not {sorted(parts)}")
         for name, part in parts.items():
-            part.load_state_dict(contents["parts"][name])
+            part.load_state_dict(states[name])
     except (RuntimeError, ValueError) as error:
         raise ValueError(
             f"The saved {contents['class']} does not fit this {cls.__name__}. Use the class and "
@@ -129,6 +146,16 @@ def require_writable(path: PathLike, name: str) -> Path:
     except OSError as error:
         raise OSError(f"Cannot write {path} ({error.strerror}). Choose another {name}.") from error
     return path
+
+
+def _require_plain(name: str, state: Any) -> None:
+    """Anything else could be written, and never read."""
+    for leaf in tree_leaves(state):
+        if not (leaf is None or torch.is_tensor(leaf) or type(leaf) in (bool, int, float, str)):
+            raise TypeError(
+                f"agent.{name}.state_dict() holds a {type(leaf).__name__}. A checkpoint takes only "
+                "tensors, Python numbers and text, in dicts and lists: use torch.as_tensor."
+            )
 
 
 def _write(contents: dict[str, Any], path: Path) -> None:

@@ -25,7 +25,7 @@ from rl_book.training.settings import (
 
 Settings = ParamSpec("Settings")
 OptimizerChoice = (
-    Literal["adam", "adamw", "sgd", "rmsprop", "centered_rmsprop"]
+    Literal["adam", "adamw", "sgd", "rmsprop", "centered_rmsprop", "adadelta"]
     | Callable[..., torch.optim.Optimizer]
 )
 
@@ -92,6 +92,9 @@ class Config:
     """Divide rewards by the running deviation of their discounted sum."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Reported returns stay raw."""
+    intrinsic_scale: ScheduledRate = 0.0
+    """The weight of a bonus for novel observations, which is added to the reward. The bonus comes
+    from random network distillation, or from the class's `Bonus`. Reported returns stay raw."""
 
     def __post_init__(self) -> None:
         kinds = get_type_hints(type(self), include_extras=True)

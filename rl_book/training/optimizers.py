@@ -16,6 +16,7 @@ NAMED: dict[str, Callable[..., optim.Optimizer]] = {
     "adam": optim.Adam,
     "adamw": optim.AdamW,
     "sgd": optim.SGD,
+    "adadelta": partial(optim.Adadelta, rho=0.95),
     "rmsprop": partial(optim.RMSprop, alpha=0.99, eps=1e-5),
     # The DQN paper adds 0.01 under the root, and sums the loss over a batch of 32. PyTorch adds
     # eps outside the root, and we average, so the nearest value is √0.01 / 32.

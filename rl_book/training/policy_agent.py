@@ -1,8 +1,8 @@
 """What actor-critics share: a policy for any action space, and rollouts ready to learn from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -12,10 +12,10 @@ from torch import Tensor
 from rl_book.blocks import distributions
 from rl_book.blocks.actor_critic import ActorCritic, Outputs
 from rl_book.blocks.distributions import Categorical, Distribution, Gaussian, MultiCategorical
+from rl_book.blocks.recurrent import masked_unroll
 from rl_book.blocks.sequences import Rollout
 from rl_book.envs.boundary import Step
 from rl_book.envs.observations import push
-from rl_book.training import runtime
 from rl_book.training.agent import Agent
 from rl_book.training.config import Config
 from rl_book.training.playing import Context, Memory
@@ -67,6 +67,7 @@ class PolicyAgent(Agent):
     action_reason = "those are the kinds of policy that it has"
 
     Network = ActorCritic
+    masked_unroll = staticmethod(masked_unroll)
     categorical_entropy = staticmethod(distributions.categorical_entropy)
     gaussian_log_probs = staticmethod(distributions.gaussian_log_probs)
 
@@ -91,6 +92,7 @@ class PolicyAgent(Agent):
             critic_outputs=critic_outputs,
             memory_size=config.memory_size * config.recurrent,
             initial_std=config.initial_std if self.continuous else None,
+            unroll=self.masked_unroll,
         )
 
     def blank_memory(self, batch_size: int) -> Memory:
@@ -114,15 +116,12 @@ class PolicyAgent(Agent):
         return outputs.critic.squeeze(-1)
 
     def bypassed_hooks(self) -> dict[str, str]:
+        bypassed = super().bypassed_hooks()
+        if not self.config.recurrent:
+            bypassed["masked_unroll"] = "recurrent=True"
         if self.continuous:
-            return super().bypassed_hooks() | {"categorical_entropy": "discrete actions"}
-        return super().bypassed_hooks() | {"gaussian_log_probs": "continuous actions"}
-
-    def leave(self) -> Any:
-        """In a worker that is about to stop: whatever the original agent should `keep`."""
-
-    def keep(self, belongings: Any) -> None:
-        """Take in what a worker left."""
+            return bypassed | {"categorical_entropy": "discrete actions"}
+        return bypassed | {"gaussian_log_probs": "continuous actions"}
 
     def collect_rollout(self) -> Rollout:
         memory = self.memory or self.blank_memory(self.config.num_envs)
@@ -160,9 +159,6 @@ class PolicyAgent(Agent):
             self.senses.observations(push(rollout.observations[cut], rollout.next_frames[cut])),
         )
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
-
     @torch.no_grad()
     def next_values(self, batch: Batch, outputs: Outputs) -> Tensor:  # [T, B]
         """The value of each step's true successor. It means nothing after a termination."""
@@ -174,11 +170,6 @@ class PolicyAgent(Agent):
     def descend(self, loss: Tensor) -> None:
         self.optimizer.descend(loss, self.steps)
         self.updates += 1
-
-    def report_tensors(self, diagnostics: Iterable[tuple[str, Tensor]]) -> None:
-        """Report scalars, which are brought to the host together."""
-        names, tensors = zip(*diagnostics, strict=True)
-        self.report(zip(names, runtime.read_back([torch.stack(tensors)])[0].tolist(), strict=True))
 
     def _make_policy(self) -> Distribution:
         if self.continuous:

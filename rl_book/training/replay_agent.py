@@ -14,7 +14,6 @@ from rl_book.blocks.priorities import importance_weights, priorities
 from rl_book.blocks.schedules import linear
 from rl_book.blocks.tape import Excerpts
 from rl_book.envs.boundary import Step
-from rl_book.training import runtime
 from rl_book.training.agent import Agent
 from rl_book.training.config import Config
 from rl_book.training.settings import Count, Natural, ScheduledShare, Share
@@ -121,9 +120,7 @@ class ReplayAgent(Agent):
         if config.validation_size and self.passed(VALIDATE_EVERY):
             scalars += self._validate()
 
-        names, tensors = zip(*scalars, strict=True)
-        values, *ranks = runtime.read_back([torch.stack(tensors), *new_priorities])
-        self.report(zip(names, values.tolist(), strict=True))
+        ranks = self.report_tensors(scalars, *new_priorities)
         if drawn:
             self.replay.set_priorities(np.concatenate(drawn), np.concatenate(ranks))
 

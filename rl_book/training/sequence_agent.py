@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -49,7 +50,8 @@ class SequenceAgent(PolicyAgent):
 
     def build(self) -> None:
         super().build()
-        self.replay = self.Replay(math.ceil(self.config.buffer_size / self.config.rollout_steps))
+        capacity = math.ceil(self.config.buffer_size / self.config.rollout_steps)
+        self.replay = self.Replay(capacity, Rollout)
         self._unshared = 0  # sequences that this worker has added to its copy of the replay
 
     def iterate(self) -> None:
@@ -65,12 +67,14 @@ class SequenceAgent(PolicyAgent):
             diagnostics += self._validate()
         self.report_tensors(diagnostics)
 
-    def leave(self) -> Rollout | None:
-        return self.replay.latest(self._unshared) if self._unshared else None
+    def leave(self) -> dict[str, Any]:
+        added = {"rollout": self.replay.latest(self._unshared)} if self._unshared else {}
+        return super().leave() | added
 
-    def keep(self, belongings: Rollout | None) -> None:
-        if belongings is not None:
-            self.replay.add(belongings)
+    def keep(self, belongings: dict[str, Any]) -> None:
+        super().keep(belongings)
+        if "rollout" in belongings:
+            self.replay.add(belongings["rollout"])
 
     def _learn_from(self, rollout: Rollout) -> tuple[Tensor, list[tuple[str, Tensor]]]:
         """A new rollout has no behaviour yet: it was played by the present policy."""

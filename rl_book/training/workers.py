@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import pickle
+import queue
 import signal
 import threading
 import traceback
@@ -122,7 +123,9 @@ def _serve(pipe: Any, lifeline: Any) -> None:
     try:
         index, code, handles = pickle.loads(pipe.recv_bytes())
         handle = pickle.loads(code)(index, pickle.loads(handles))
-        while (message := _next_message(pipe)) is not None:
+        inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=_listen, args=(pipe, inbox), daemon=True).start()
+        while (message := inbox.get()) is not None:
             pipe.send_bytes(pickle.dumps(handle(pickle.loads(message))))
     except Exception as error:
         pickled = None
@@ -131,6 +134,13 @@ def _serve(pipe: Any, lifeline: Any) -> None:
         with contextlib.suppress(OSError):
             pipe.send_bytes(pickle.dumps(Failure(pickled, traceback.format_exc())))
         threading.Event().wait(GRACE)  # closing a socket with unread messages can lose this one
+
+
+def _listen(pipe: Any, inbox: queue.SimpleQueue[bytes | None]) -> None:
+    """Always read. If both sides sent a long message at once, each would wait for the other."""
+    while (message := _next_message(pipe)) is not None:
+        inbox.put(message)
+    inbox.put(None)
 
 
 def _next_message(pipe: Any) -> bytes | None:

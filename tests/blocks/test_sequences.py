@@ -14,7 +14,7 @@ def rollout(*labels):
 
 @pytest.mark.parametrize("pieces", [[(0, 1, 2), (3, 4, 5)], [(0, 1, 2, 3, 4, 5)]])
 def test_it_keeps_the_latest_columns_whole_also_through_a_copy(pieces):
-    replay = SequenceReplay(4)
+    replay = SequenceReplay(4, Rollout)
     for labels in pieces:
         replay.add(rollout(*labels))
     for each in (replay, pickle.loads(pickle.dumps(replay))):

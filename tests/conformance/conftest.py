@@ -15,12 +15,17 @@ from tests.conformance.remembering import Remembering
 from tests.helpers import QUICK
 
 ON_POLICY = {"rollout_steps": 4}
+SEQUENCES = {"sequence_length": 4, "memory_size": 8, "target_update_every": 64}
 SPECIAL = {
     "DDPG": {"noise_scale": 1.0, "critic_lr": rl.linear(2e-2, 1e-4, steps=2000), "hidden": (32,)},
     "A2C": ON_POLICY,
     "A3C": ON_POLICY | {"workers": 0},  # tests/training/test_workers.py has the processes
     "PPO": ON_POLICY | {"rollout_steps": 16, "epochs": 2},
     "ACER": ON_POLICY | {"replay_ratio": 0.5},
+    "OptionCritic": ON_POLICY,
+    "DRQN": SEQUENCES,
+    "R2D2": SEQUENCES | {"burn_in": 2},
+    "LESSON": SEQUENCES,
 }
 
 

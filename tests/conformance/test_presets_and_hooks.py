@@ -1,9 +1,9 @@
 import inspect
 import warnings
 
+import gymnasium as gym
 import pytest
 
-import rl_book as rl
 from rl_book.agents import AGENTS
 from tests.conformance.conftest import Subject
 
@@ -22,7 +22,7 @@ def test_each_preset_trains(cls, preset):
 @pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
 @pytest.mark.parametrize("cls", AGENTS.values())
 def test_each_hook_is_either_called_or_warned_about(cls, env):
-    if env == ("Pendulum-v1" if cls is rl.DQN else "CartPole-v1" if cls is rl.DDPG else None):
+    if not isinstance(gym.make(env).action_space, cls.action_spaces):
         return pytest.skip("the agent does not act in this space")
     hooks = {
         name for name in dir(cls) if isinstance(inspect.getattr_static(cls, name), staticmethod)

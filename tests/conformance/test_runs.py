@@ -171,7 +171,7 @@ def test_mistakes_are_refused_at_construction(make, settings, error, message):
 
 def test_the_manual_explains_everything_in_the_history(make):
     manual = (Path(__file__).parents[2] / "docs" / "history.md").read_text("utf-8")
-    history = after(
-        make, 1200, **{"validation_size": 8} if "validation_size" in make.settings else {}
-    ).history
-    assert [name for name in history if f"| `{name}` |" not in manual] == []
+    explained = "".join(row.split("|")[1] for row in manual.splitlines() if row.startswith("|"))
+    settings = {"validation_size": 8} if "validation_size" in make.settings else {}
+    history = after(make, 1200, intrinsic_scale=0.1, **settings).history
+    assert [name for name in history if f"`{name}`" not in explained] == []

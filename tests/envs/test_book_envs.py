@@ -1,11 +1,12 @@
 import copy
+import itertools
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from rl_book.envs import Catch, GridWorld
+from rl_book.envs import Catch, DeepSea, FourRooms, GridWorld, NoisyTV, TMaze
 
 
 @pytest.mark.filterwarnings("error")
@@ -50,3 +51,71 @@ def test_every_ball_can_be_caught_after_a_first_step_of_waiting():
             _, reward, ended, _, _ = game.step(1 + np.sign(future.column - game.paddle))
         assert reward == 1
     assert len(tried) == 12 * 4
+
+
+def test_four_rooms_behaves_as_its_model_says():
+    rooms = FourRooms()
+    chances, rewards = rooms.model()
+    starts = {rooms.reset(seed=seed)[0] for seed in range(1500)}
+    assert starts == set(range(104)) - {rooms.goal}
+    for cell in [(1, 1), (3, 6), (6, 9)]:
+        state, successors = rooms.cells.index(cell), []
+        for _ in range(3000):
+            rooms.state = state
+            successors.append(rooms.step(2)[0])
+        shares = np.bincount(successors, minlength=104) / 3000
+        assert shares == pytest.approx(chances[state, 2], abs=0.03)
+    assert rewards[state, 2] == pytest.approx(2 / 3 + 1 / 12)
+    assert rooms.distances()[rooms.cells.index((1, 1))] == 14
+
+
+def play(env, policy, seed=0):
+    observation, rewards, over = env.reset(seed=seed)[0], [], False
+    while not over:
+        observation, reward, *flags, _ = env.step(policy(observation))
+        rewards.append(reward)
+        over = any(flags)
+    return sum(rewards), len(rewards), flags[0]
+
+
+def test_the_t_maze_pays_for_the_turn_that_its_sign_showed():
+    maze = TMaze(3)
+    for seed in range(4):
+        assert play(maze, lambda seen: maze.sign if seen[3] else 2, seed) == (1, 4, True)
+        assert play(maze, lambda seen: 1 - maze.sign if seen[3] else 2, seed) == (0, 4, True)
+        assert maze.reset(seed=seed)[0].argmax() == maze.sign
+        assert maze.step(0)[0].tolist() == [0, 0, 1, 0]
+    assert play(maze, lambda seen: 2) == (pytest.approx(-1.2), 15, False)
+
+
+def test_one_path_in_the_deep_sea_finds_the_treasure_and_its_map_is_fixed():
+    sea = DeepSea(5)
+    plans = list(itertools.product(range(2), repeat=5))
+    returns = [play(sea, lambda _, plan=plan: plan[sea.row], seed=sum(plan))[0] for plan in plans]
+    assert sorted(returns)[-2:] == pytest.approx([0, 0.99])
+    assert plans[np.argmax(returns)] == tuple(DeepSea(5).rightward.diagonal())
+    assert 0 < DeepSea().rightward.diagonal().sum() < 14
+    assert (DeepSea(layout=1).rightward != DeepSea().rightward).any()
+
+
+def test_the_television_is_random_and_is_seen_only_from_in_front():
+    corridor, pictures = NoisyTV(30, channels=3), set()
+    assert play(corridor, lambda seen: pictures.add(tuple(seen[31:])) or 1) == (1, 28, True)
+    assert pictures == {(0, 0, 0)}
+    assert play(corridor, lambda seen: pictures.add(tuple(seen[31:])) or 0) == (0, 34, False)
+    assert len(pictures) == 4
+
+
+@pytest.mark.parametrize(
+    ("cls", "name", "value"),
+    [
+        (FourRooms, "goal", (0, 0)),
+        (FourRooms, "slip", 2),
+        (TMaze, "length", 0),
+        (DeepSea, "size", 2.5),
+        (NoisyTV, "channels", "4"),
+    ],
+)
+def test_a_bad_argument_is_named(cls, name, value):
+    with pytest.raises(ValueError, match=name):
+        cls(**{name: value})

@@ -48,6 +48,37 @@ def test_what_one_worker_writes_the_other_and_the_parent_read():
     assert len({*pids, os.getpid()}) == 3
 
 
+def test_long_messages_can_cross():
+    workers = Workers(1, lambda index, shared: bytes, [])
+    for _ in range(3):
+        workers.send(0, bytes(2_000_000))
+    assert [len(workers.receive()[0][1]) for _ in range(3)] == [2_000_000] * 3
+    workers.close()
+
+
+def test_a_workers_bonus_is_its_own_and_reaches_the_caller_in_mid_run():
+    class Clocked:
+        def __init__(self, agent):
+            self.agent, self.steps = agent, 0
+
+        def __call__(self, observations, actions, next_observations):
+            self.steps = self.agent.steps
+            return np.zeros(len(actions))
+
+        def state_dict(self):
+            return {"steps": self.steps}
+
+        def load_state_dict(self, state):
+            self.steps = state["steps"]
+
+    class Curious(rl.A3C):
+        Bonus = Clocked
+
+    agent, seen = Curious("CartPole-v1", seed=0, workers=1, intrinsic_scale=1), []
+    agent.learn(2500, progress=False, callback=lambda agent: seen.append(agent.bonus.steps))
+    assert (seen[0], seen[-1], agent.bonus.steps) == (0, 2048, 2560)
+
+
 @pytest.mark.parametrize(("cls", "recurrent"), [(rl.A3C, False), (rl.ACER, True)])
 def test_workers_train_the_callers_agent_and_then_leave(cls, recurrent, tmp_path):
     class Signed(cls):
@@ -84,6 +115,18 @@ def test_workers_train_the_callers_agent_and_then_leave(cls, recurrent, tmp_path
         assert not loaded.average.policy_head.bias.eq(0).any()
     loaded.learn(8, progress=False)
     assert loaded.steps == 3016
+
+
+def test_a_run_that_is_stopped_keeps_the_weights_that_it_was_stopped_for():
+    judged = []
+
+    def judge(agent):
+        judged.append(agent.value(np.ones(4)))
+        return len(judged) < 10
+
+    agent = rl.A3C("CartPole-v1", **SMALL, normalize_rewards=False)
+    agent.learn(10**7, callback=judge, progress=False)
+    assert judged[0] != judged[-1] == agent.value(np.ones(4))
 
 
 def test_a_workers_exception_reaches_the_caller_with_its_traceback():
@@ -189,3 +232,33 @@ def test_what_cannot_reach_a_worker_is_explained():
     agent = rl.A3C("CartPole-v1", preprocess=lambda x: np.asarray(x if numbers else None))
     with pytest.raises(TypeError, match=r"cannot be pickled.*workers=0"):
         agent.learn(100, progress=False)
+
+
+def test_r2d2s_actors_play_in_workers_with_fresh_weights_and_at_the_learners_pace():
+    class Signed(rl.R2D2):
+        def collect(self):
+            self.record("pid", os.getpid())
+            self.record("draw", torch.rand((), generator=self.generator))
+            for epsilon in self.exploration(2):
+                self.record("actors_epsilon", epsilon)
+            return super().collect()
+
+    settings = {"learning_starts": 0, "train_every": 16, "refresh_every": 64, "memory_size": 8}
+    settings |= {"seed": 0, "workers": 2, "num_envs": 2, "hidden": (16,), "lr": 1e-2}
+    agent, seen = Signed(probes.RewardByAction, **settings, intrinsic_scale=1e-3), []
+    history = agent.learn(1600, progress=False, callback=lambda a: seen.extend(workers_of(a)))
+    assert gone(seen)
+    assert set(history["pid"]) == {process.pid for process in seen}
+    assert len(set(history["draw"])) > 790
+    ladder = agent.actor_epsilons(4, 0.4, 7)
+    assert np.unique(history["actors_epsilon"]) == pytest.approx(ladder[::-1])
+    assert (agent.steps, agent.replay.steps, agent.updates) == (1600, 1600, 1600 / 16 * 2)
+    assert 0 < history["staleness"].mean() < 20
+    assert history["episode_return"][-400:].mean() > 0.85  # the actors play what was learned
+    assert agent.bonus.rnd.inputs.count > 0
+
+    with pytest.raises(RuntimeError, match="Worker 0 died"):
+        agent.learn(
+            10**7, progress=False, callback=lambda a: a._crew.workers._processes[0].terminate()
+        )
+    assert agent._crew is None

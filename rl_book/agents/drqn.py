@@ -1,0 +1,214 @@
+"""Deep recurrent Q-learning (Hausknecht and Stone, 2015). Chapter 11 builds it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from rl_book.agents.dqn import DuelingForm, dueling_q, epsilon_greedy
+from rl_book.blocks.networks import frozen_copy, soft_update
+from rl_book.blocks.recurrent import RecurrentQNetwork
+from rl_book.blocks.returns import n_step_returns
+from rl_book.blocks.schedules import linear
+from rl_book.training.config import takes
+from rl_book.training.learner import LearnerConfig, SequenceBatch, SequenceLearner, masked_mean
+from rl_book.training.playing import Context, Memory
+from rl_book.training.settings import Count, ScheduledRate, ScheduledShare, Share
+
+__all__ = ["DRQN"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DRQNConfig(LearnerConfig):
+    """The settings of DRQN."""
+
+    num_envs: Count = 32
+    lr: ScheduledRate = linear(2e-3, 2e-4, steps=100_000)
+    hidden: Sequence[Count] = (64,)
+    """The widths of the dense layers before the LSTM. One more, as wide as the last, follows it."""
+    layer_norm: bool = True
+    recurrent: bool = True
+    """Give the network a memory, an LSTM. Without one this is a DQN that replays sequences."""
+    memory_size: Count = 32
+    """The width of that LSTM."""
+    n_step: Count = 5
+    """Real rewards in each target, before it falls back on an estimate. Fewer are left near the
+    end of a sequence."""
+    double: bool = True
+    """Let the online network pick the next action, and the target network price it."""
+    dueling: DuelingForm | None = "avg"
+    """How a state's value and its actions' advantages add up to Q. None predicts Q directly."""
+    target_update_every: Count = 256
+    """Env steps between copies of the online network into the target network."""
+    epsilon: ScheduledShare = linear(1.0, 0.05, steps=10_000)
+    """The chance of a random action in training."""
+    eval_epsilon: Share = 0.0
+    """The chance of a random action in `evaluate`, which can shake a policy out of a loop."""
+
+    presets = {
+        "paper": {
+            "num_envs": 1,
+            "lr": 0.1,
+            "optimizer": "adadelta",
+            "hidden": (),
+            "memory_size": 512,
+            "layer_norm": False,
+            "action_repeat": 4,
+            "clip_rewards": True,
+            "sequence_length": 10,
+            "buffer_size": 400_000,
+            "learning_starts": 50_000,
+            "gradient_steps": 1,
+            "train_every": 4,
+            "n_step": 1,
+            "double": False,
+            "dueling": None,
+            "target_update_every": 10_000,
+            "epsilon": linear(1.0, 0.1, steps=1_000_000),
+            "eval_epsilon": 0.05,
+        }
+    }
+
+
+def sequence_targets(
+    rewards: Tensor,  # [T, B]
+    next_q_online: Tensor,  # [T, B, A]
+    next_q_target: Tensor,  # [T, B, A]
+    terminated: Tensor,  # [T, B], bool
+    truncated: Tensor,  # [T, B], bool
+    gamma: float,
+    n: int,
+) -> Tensor:  # [T, B]
+    """An n-step double Q target for every step of each sequence."""
+    prices = pick(next_q_target, next_q_online.argmax(dim=2))
+    return n_step_returns(rewards, prices, terminated, truncated, gamma, n)
+
+
+@torch.no_grad()
+def burned_in(
+    network: Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]],
+    observations: Tensor,  # [L, B, *shape]
+    extras: Tensor,  # [L, B, E]
+    memory: Tensor,  # [B, M]
+    has_burn_in: Tensor,  # [B], bool
+) -> Tensor:  # [B, M]
+    """The memory after the burn-in, with no gradient. An episode's first sequence has none."""
+    return torch.where(has_burn_in[:, None], network(observations, extras, memory)[1], memory)
+
+
+def pick(values: Tensor, choices: Tensor) -> Tensor:  # [..., A], [...] -> [...]
+    return values.gather(-1, choices[..., None]).squeeze(-1)
+
+
+class DRQN(SequenceLearner):
+    """DQN with a memory, which it trains by replaying pieces of episodes in order."""
+
+    Config = DRQNConfig
+    config: DRQNConfig
+    __init__ = takes(DRQNConfig)
+
+    Network = RecurrentQNetwork
+    dueling_q = staticmethod(dueling_q)
+    epsilon_greedy = staticmethod(epsilon_greedy)
+    sequence_targets = staticmethod(sequence_targets)
+    burned_in = staticmethod(burned_in)
+
+    def build(self) -> None:
+        super().build()
+        self.online = self.make_network()
+        self.target_network = frozen_copy(self.online)
+        self.optimizer = self.make_optimizer(self.online)
+
+    def make_network(self) -> nn.Module:
+        return self.make_q_network(self.actions.size, self.config.dueling)
+
+    def make_q_network(self, outputs: int, dueling: DuelingForm | None) -> RecurrentQNetwork:
+        return self.Network(
+            *self.make_encoder(),
+            outputs,
+            width=self.config.hidden[-1] if self.config.hidden else self.config.memory_size,
+            layer_norm=self.config.layer_norm,
+            extras=self.extras(torch.tensor(-1), torch.tensor(0.0)).numel(),
+            memory_size=self.config.memory_size * self.config.recurrent,
+            combine=partial(self.dueling_q, form=dueling) if dueling else None,
+        )
+
+    def blank_memory(self, batch_size: int) -> Memory:
+        """The LSTM's state, and the last action."""
+        state = torch.zeros(batch_size, self.online.memory_width, device=self.device)
+        return state, torch.full((batch_size,), -1, device=self.device)
+
+    def look(
+        self, observations: Tensor, memory: Memory, rewards: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:  # [B, outputs], [B, M]
+        """One step of the online network."""
+        state, actions = memory[:2]
+        extras = self.extras(actions, state.new_zeros(len(state)) if rewards is None else rewards)
+        outputs, state = self.online(observations[None], extras[None], state)
+        return outputs[0], state
+
+    def act(self, observations: Tensor, context: Context) -> tuple[Tensor, Memory]:
+        q, state = self.look(observations, context.memory, context.rewards)
+        if context.mode == "explore":
+            epsilon = self.exploration(len(q))
+        else:
+            epsilon = self.config.eval_epsilon * (context.mode == "evaluate")
+        actions = self.epsilon_greedy(q[:, : self.actions.size], epsilon, context.generator)
+        return actions, (state, actions, *context.memory[2:])
+
+    def exploration(self, batch_size: int) -> float | Tensor:  # [B]
+        return self.now(self.config.epsilon)
+
+    def estimate(self, observations: Tensor) -> Tensor:
+        q, _ = self.look(observations, self.blank_memory(len(observations)))
+        return self.values(q)
+
+    def values(self, q: Tensor) -> Tensor:  # [..., outputs] -> [...]
+        return q[..., : self.actions.size].amax(dim=-1)
+
+    def iterate(self) -> None:
+        super().iterate()
+        if self.passed(self.config.target_update_every):
+            soft_update(self.target_network, self.online, 1.0)
+        self.report([("epsilon", self.now(self.config.epsilon))])
+
+    def unroll(self, network: nn.Module, batch: SequenceBatch) -> Tensor:  # [T + 1, B, outputs]
+        """Each network runs the burn-in for itself: one's memory means little to the other."""
+        memory = batch.memory
+        if batch.lead is not None and self.config.recurrent:
+            memory = self.burned_in(network, *batch.lead, memory, batch.has_lead)
+        return network(*batch.inputs, memory)[0]
+
+    def update(self, batch: SequenceBatch) -> dict[str, Tensor]:
+        """Move the value of every real step towards its target."""
+        q = self.unroll(self.online, batch)
+        loss, td_errors = self.q_loss(batch, q, self.unroll(self.target_network, batch))
+        self.optimizer.descend(loss, self.steps)
+        mean_value = masked_mean(self.values(q[:-1].detach()), batch.mask)
+        return {"loss": loss.detach(), "mean_value": mean_value, "td_errors": td_errors}
+
+    def q_loss(
+        self, batch: SequenceBatch, q: Tensor, q_target: Tensor
+    ) -> tuple[Tensor, Tensor]:  # [T + 1, B, A] twice -> [], and the TD errors [T, B]
+        chooser = q.detach() if self.config.double else q_target
+        targets = self.targets(batch, chooser[1:], q_target[1:])
+        q_taken = pick(q[:-1], batch.actions)
+        return self.value_loss(q_taken, targets, batch.weights), targets - q_taken.detach()
+
+    def targets(self, batch: SequenceBatch, next_q_online: Tensor, next_q_target: Tensor) -> Tensor:
+        rest = batch.terminated, batch.truncated, self.config.gamma, self.config.n_step
+        return self.sequence_targets(batch.rewards, next_q_online, next_q_target, *rest)
+
+    def appraise(self, batch: SequenceBatch) -> tuple[Tensor, Tensor]:
+        q = self.unroll(self.online, batch)[..., : self.actions.size]
+        return self.values(q[:-1]), self.targets(batch, q[1:], q[1:]) - pick(q[:-1], batch.actions)
+
+    def bypassed_hooks(self) -> dict[str, str]:
+        bypassed = super().bypassed_hooks()
+        if not (self.config.burn_in and self.config.recurrent):
+            bypassed["burned_in"] = "recurrent=True and a burn_in of 1 or more"
+        if self.config.dueling is None:
+            bypassed["dueling_q"] = 'dueling="avg", "max" or "naive"'
+        return bypassed

@@ -1,0 +1,237 @@
+"""LESSON (Kim, Kim and Sung, 2023): an option-critic that learns how to explore. See chapter 13.
+
+The target Q-function learns the task from the env's reward alone, and is all that evaluation uses.
+The steps that it learns from are played by four fixed behaviours, among which the options choose.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rl_book.agents.drqn import DRQN, DRQNConfig, pick
+from rl_book.agents.option_critic import arrival_values
+from rl_book.blocks.recurrent import Abreast
+from rl_book.envs.boundary import Step
+from rl_book.training.config import takes
+from rl_book.training.curiosity import PREDICTOR_LR, make_rnd
+from rl_book.training.learner import SequenceBatch, masked_mean
+from rl_book.training.playing import Context, Memory
+from rl_book.training.settings import Count, Positive, ScheduledRate, ScheduledShare, Share
+
+__all__ = ["LESSON"]
+
+Option = Literal["greedy", "random", "extended_random", "error_maximizing"]
+OPTIONS = get_args(Option)
+SHORTEST, LONGEST = 0.9, 0.1  # the limits of an option's chance of ending
+
+
+@dataclass(frozen=True, kw_only=True)
+class LESSONConfig(DRQNConfig):
+    """The settings of LESSON."""
+
+    gamma: Share = 0.95
+    prioritized: bool = True
+    recurrent: bool = False
+    sequence_length: Count = 8
+    options: Sequence[Option] = OPTIONS
+    """The behaviours to choose among."""
+    intrinsic_scale: ScheduledRate = 0.01
+    """α: the weight of novelty in the reward that the options are chosen for."""
+    temperature: Positive = 0.02
+    """τ: the lower it is, the more surely the option with the highest value is chosen."""
+    epsilon: ScheduledShare = 0.0
+    """The chance of a random action, whichever option is running."""
+
+    presets = {
+        "paper": {
+            "num_envs": 1,
+            "gamma": 0.99,
+            "lr": 1e-4,
+            "optimizer": "rmsprop",
+            "layer_norm": False,
+            "prioritized": False,
+            "sequence_length": 1,
+            "buffer_size": 500_000,
+            "batch_size": 256,
+            "gradient_steps": 1,
+            "train_every": 10,
+            "n_step": 1,
+            "double": False,
+            "dueling": None,
+            "target_update_every": 1_000,
+        }
+    }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.options or len(set(self.options)) < len(self.options):
+            raise ValueError(
+                f"options must name one or more of {OPTIONS}, each once. Got {self.options}."
+            )
+
+
+class Outputs(NamedTuple):
+    q: Tensor  # [..., A], of the env's reward
+    novelty_q: Tensor  # [..., A], of the prediction error
+    option_q: Tensor  # [..., O], of both
+    terminations: Tensor  # [..., O]
+
+
+def option_actions(
+    q: Tensor,  # [B, A]
+    novelty_q: Tensor,  # [B, A]
+    random_actions: Tensor,  # [B], drawn afresh
+    last_actions: Tensor,  # [B]
+    fresh: Tensor,  # [B], bool: the option was chosen at this step
+) -> Tensor:  # [B, 4]
+    """What each of `OPTIONS` would do."""
+    repeated = torch.where(fresh, random_actions, last_actions)
+    return torch.stack([q.argmax(dim=1), random_actions, repeated, novelty_q.argmax(dim=1)], dim=1)
+
+
+def option_targets(
+    rewards: Tensor,  # [...]
+    novelty: Tensor,  # [...]
+    next_option_q: Tensor,  # [..., O]
+    options: Tensor,  # [...], that took each step
+    terminations: Tensor,  # [...], their chances of ending in the successor
+    terminated: Tensor,  # [...], bool
+    scale: float,
+    gamma: float,
+) -> Tensor:  # [...]
+    """The mixed reward, plus the discounted value of arriving with the same option."""
+    arrivals = arrival_values(
+        pick(next_option_q, options), next_option_q.amax(dim=-1), terminations
+    )
+    return rewards + scale * novelty + gamma * torch.where(terminated, 0.0, arrivals)
+
+
+def selection_probabilities(option_q: Tensor, temperature: float) -> Tensor:  # [B, O] -> [B, O]
+    """A softmax of the options' values, in which no option is ever shut out."""
+    scale = temperature * option_q.amax(dim=1, keepdim=True).clamp(min=1)
+    clipped = (option_q / scale).softmax(dim=1).clamp(0.05, 0.95)
+    return clipped / clipped.sum(dim=1, keepdim=True)
+
+
+def centred_termination_loss(
+    terminations: Tensor,  # [...], β of the option that arrived, in the state where it arrived
+    gaps: Tensor,  # [...], its value there minus the best option's: never positive
+    counted: Tensor,  # [...], bool: a real step, after which the episode went on
+) -> Tensor:  # []
+    """Descending it makes an option stop where it falls further behind than options usually do."""
+    count = counted.sum().clamp(min=1)
+    centred = gaps - (gaps * counted).sum() / count
+    return (terminations * counted * centred.detach()).sum() / count
+
+
+class LESSON(DRQN):
+    """A Q-learner that also learns when to be greedy, random, stubborn or curious."""
+
+    Config = LESSONConfig
+    config: LESSONConfig
+    __init__ = takes(LESSONConfig)
+
+    Bonus = None  # novelty never reaches the reward that the task is learned from
+    option_actions = staticmethod(option_actions)
+    selection_probabilities = staticmethod(selection_probabilities)
+    option_targets = staticmethod(option_targets)
+    centred_termination_loss = staticmethod(centred_termination_loss)
+
+    def build(self) -> None:
+        super().build()
+        self.rnd = make_rnd(self)
+        self.rnd_optimizer = self.make_optimizer(self.rnd, choice="adam", lr=PREDICTOR_LR)
+        self._columns = self.tensor(np.array([OPTIONS.index(name) for name in self.config.options]))
+
+    def make_network(self) -> nn.Module:
+        """One network for the task, and one for all that is learned about exploring."""
+        actions, options = self.actions.size, len(self.config.options)
+        task = self.make_q_network(actions, self.config.dueling)
+        return Abreast([task, self.make_q_network(actions + 2 * options, dueling=None)])
+
+    def split(self, outputs: Tensor) -> Outputs:
+        actions, options = self.actions.size, len(self.config.options)
+        *values, logits = outputs.split([actions, actions, options, options], dim=-1)
+        # Squeezed into its limits, and not clipped, a chance that reaches one can still come back.
+        return Outputs._make([*values, LONGEST + (SHORTEST - LONGEST) * logits.sigmoid()])
+
+    def blank_memory(self, batch_size: int) -> Memory:
+        """As DRQN's, and the running option."""
+        state, actions = super().blank_memory(batch_size)
+        return state, actions, torch.zeros_like(actions)
+
+    def act(self, observations: Tensor, context: Context) -> tuple[Tensor, Memory]:
+        if context.mode != "explore":
+            return super().act(observations, context)
+        config, generator, (_, last_actions, options) = (
+            self.config,
+            context.generator,
+            context.memory,
+        )
+        outputs, state = self.look(observations, context.memory)
+        q, novelty_q, option_q, terminations = self.split(outputs)
+
+        coins = torch.rand(2, len(q), generator=generator, device=self.device)
+        fresh = (last_actions < 0) | (coins[0] < pick(terminations, options))
+        chances = self.selection_probabilities(option_q, config.temperature)
+        drawn = (chances.cumsum(dim=1)[:, :-1] < coins[1, :, None]).sum(dim=1)
+        options = torch.where(fresh, drawn, options)
+
+        random = torch.randint(q.shape[1], (len(q),), generator=generator, device=self.device)
+        offers = self.option_actions(q, novelty_q, random, last_actions, fresh)
+        wishes = functional.one_hot(pick(offers, self._columns[options]), q.shape[1])
+        actions = self.epsilon_greedy(wishes, self.now(config.epsilon), generator)
+        return actions, (state, actions, options)
+
+    def collect(self) -> Step:
+        step = super().collect()
+        self.rnd.observe(self.senses.observations(step.next_observations).cpu().numpy())
+        return step
+
+    def notes(self) -> np.ndarray:
+        options, names = self.memory[2].cpu().numpy(), self.config.options
+        self.report((f"{name}_share", np.mean(options == k)) for k, name in enumerate(names))
+        return options[:, None]
+
+    def novelty(self, batch: SequenceBatch) -> Tensor:  # [T, B]
+        """Each successor's prediction error, standardised. The predictor then learns from them."""
+        errors = self.rnd(batch.inputs.observations[1:].flatten(0, 1)).view_as(batch.rewards)
+        mean = masked_mean(errors, batch.mask)
+        self.rnd_optimizer.descend(mean, self.steps)
+        centred = (errors - mean).detach()
+        return centred / (masked_mean(centred.square(), batch.mask).sqrt() + 1e-8)
+
+    def update(self, batch: SequenceBatch) -> dict[str, Tensor]:
+        """Three Q-functions and the terminations, all from the same replayed steps."""
+        config, options, novelty = self.config, batch.notes[..., 0], self.novelty(batch)
+        online = self.split(self.unroll(self.online, batch))
+        target = self.split(self.unroll(self.target_network, batch))
+        task_loss, td_errors = self.q_loss(batch, online.q, target.q)
+        curious = batch._replace(rewards=novelty * (1 - config.gamma) ** 0.5)
+        novelty_loss, _ = self.q_loss(curious, online.novelty_q, target.novelty_q)
+
+        stops, next_q = pick(online.terminations[1:], options), target.option_q[1:]
+        rest = batch.terminated, self.now(config.intrinsic_scale), config.gamma
+        targets = self.option_targets(
+            batch.rewards, novelty, next_q, options, stops.detach(), *rest
+        )
+        option_loss = self.value_loss(pick(online.option_q[:-1], options), targets, batch.weights)
+        gaps = pick(next_q, options) - next_q.amax(dim=2)
+        stopping = self.centred_termination_loss(stops, gaps, batch.mask & ~batch.terminated)
+
+        self.optimizer.descend(task_loss + novelty_loss + option_loss + stopping, self.steps)
+        chances = online.terminations[1:].detach().unbind(dim=2)
+        return {
+            "loss": task_loss,
+            "mean_value": masked_mean(self.values(online.q[:-1]), batch.mask),
+            "td_errors": td_errors,
+            **{
+                f"{name}_termination": masked_mean(chance, batch.mask)
+                for name, chance in zip(config.options, chances, strict=True)
+            },
+        }

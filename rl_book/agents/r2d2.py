@@ -1,0 +1,136 @@
+"""Recurrent replay distributed DQN (Kapturowski and others, 2019). Chapter 11 builds it.
+
+It is DRQN with stored states, a burn-in, priorities, rescaled values, the last action and reward as
+inputs, and many actors that each explore by a different amount.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_book.agents.drqn import DRQN, DRQNConfig, sequence_targets
+from rl_book.blocks.returns import rescale, unrescale
+from rl_book.blocks.schedules import linear
+from rl_book.training.actors import in_workers
+from rl_book.training.config import takes
+from rl_book.training.learner import SequenceBatch
+from rl_book.training.settings import Count, Natural, NonNegative, ScheduledRate, ScheduledShare
+
+__all__ = ["R2D2"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class R2D2Config(DRQNConfig):
+    """The settings of R2D2."""
+
+    lr: ScheduledRate = linear(2e-3, 1e-4, steps=150_000)
+    burn_in: Natural = 4
+    stored_state: bool = True
+    prioritized: bool = True
+    epsilon: ScheduledShare = 0.4
+    """The chance of a random action for the boldest actor."""
+    epsilon_spread: NonNegative = 7.0
+    """The most careful actor's chance is `epsilon` to the power of 1 plus this."""
+    reward_input: bool = True
+    """Tell the network the last reward. `predict` must then be told it too."""
+    workers: Natural = 0
+    """Processes that play beside the learner, each with `num_envs` actors. They start with each
+    call of `learn`. 0 plays in this process, where a seed fixes the run."""
+    refresh_every: Count = 256
+    """Env steps, of all actors together, between copies of the weights to a worker."""
+    engine: Literal["local"] = "local"
+    """Where the workers run. "local" is this machine."""
+
+    presets = {
+        "paper": {
+            "workers": 16,
+            "num_envs": 16,
+            "gamma": 0.997,
+            "lr": 1e-4,
+            "max_grad_norm": 40,
+            "hidden": (512,),
+            "memory_size": 512,
+            "layer_norm": False,
+            "frame_stack": 4,
+            "action_repeat": 4,
+            "sequence_length": 80,
+            "burn_in": 40,
+            "buffer_size": 4_000_000,
+            "batch_size": 64,
+            "learning_starts": 50_000,
+            "gradient_steps": 1,
+            "train_every": 4_096,
+            "target_update_every": 2_500 * 4_096,
+            "refresh_every": 400 * 256,
+        }
+    }
+
+
+def actor_epsilons(count: int, epsilon: float, spread: float) -> np.ndarray:  # [count]
+    """From `epsilon` to `epsilon ** (1 + spread)`, in equal ratios (Horgan and others, 2018)."""
+    return epsilon ** (1 + np.linspace(0, spread, count))
+
+
+def rescaled_targets(
+    rewards: Tensor,  # [T, B]
+    next_q_online: Tensor,  # [T, B, A], rescaled
+    next_q_target: Tensor,  # [T, B, A], rescaled
+    terminated: Tensor,  # [T, B], bool
+    truncated: Tensor,  # [T, B], bool
+    gamma: float,
+    n: int,
+) -> Tensor:  # [T, B], rescaled
+    """Rewards add up only in their own units, so leave the network's, and come back."""
+    prices, rest = unrescale(next_q_target), (terminated, truncated, gamma, n)
+    return rescale(sequence_targets(rewards, next_q_online, prices, *rest))
+
+
+class R2D2(DRQN):
+    """A recurrent Q-learner whose replay is filled by many actors. Its network outputs h(Q)."""
+
+    Config = R2D2Config
+    config: R2D2Config
+    __init__ = takes(R2D2Config)
+
+    actor_epsilons = staticmethod(actor_epsilons)
+    rescaled_targets = staticmethod(rescaled_targets)
+
+    def build(self) -> None:
+        self.takes_rewards = self.config.reward_input
+        super().build()
+
+    def extras(self, actions: Tensor, rewards: Tensor) -> Tensor:
+        one_hot = actions[..., None] == torch.arange(self.actions.size, device=actions.device)
+        told = [rescale(rewards)[..., None]] * self.config.reward_input
+        return torch.cat([one_hot.float(), *told], dim=-1)
+
+    def exploration(self, batch_size: int) -> Tensor:
+        config, actors = self.config, self.actors
+        ladder = self.actor_epsilons(actors.count, self.now(config.epsilon), config.epsilon_spread)
+        return self.tensor(np.resize(np.asarray(ladder, np.float32)[actors.ranks], batch_size))
+
+    def values(self, q: Tensor) -> Tensor:
+        return unrescale(super().values(q))
+
+    def targets(self, batch: SequenceBatch, next_q_online: Tensor, next_q_target: Tensor) -> Tensor:
+        rest = batch.terminated, batch.truncated, self.config.gamma, self.config.n_step
+        return self.rescaled_targets(batch.rewards, next_q_online, next_q_target, *rest)
+
+    def bypassed_hooks(self) -> dict[str, str]:
+        return super().bypassed_hooks() | {"sequence_targets": "DRQN; R2D2 has rescaled_targets"}
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        config = self.config
+        with contextlib.ExitStack() as stack:
+            if config.workers and self.steps < self._goal:
+                self._crew = stack.enter_context(
+                    in_workers(self, config.workers, config.refresh_every)
+                )
+                stack.callback(setattr, self, "_crew", None)
+            yield

@@ -1,0 +1,129 @@
+"""Actors, and the two places where they can play: in this process, or in workers.
+
+An actor is an env copy with a local buffer. All that passes between the actors and the learner is
+a `Delivery` one way and plain arrays of weights the other, so any transport can carry it.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_book.blocks.cutting import Cutter, Sequences
+from rl_book.envs.boundary import Step
+from rl_book.envs.observations import ObservationCodec
+from rl_book.training import crew
+from rl_book.training.workers import Handler
+
+if TYPE_CHECKING:
+    from rl_book.training.learner import SequenceLearner
+
+
+class Delivery(NamedTuple):
+    sequences: Sequences
+    priorities: np.ndarray  # [B], by the network that played them
+
+
+class Weights(NamedTuple):
+    arrays: dict[str, np.ndarray]
+    updates: int  # that the learner had made
+
+
+class Actors:
+    """An agent's env copies, stepped as one batch. `ranks` are their places among all actors."""
+
+    def __init__(self, agent: "SequenceLearner", worker: int = 0, workers: int = 1) -> None:
+        config = agent.config
+        self.count = workers * config.num_envs
+        self.ranks = np.arange(worker, self.count, workers)
+        self.rounds = math.ceil(config.train_every / config.num_envs)
+        self.cutter = Cutter(config.sequence_length, config.shared_steps, config.burn_in)
+
+    def play(self, agent: "SequenceLearner") -> Delivery | None:
+        """Take a few steps, and hand over the sequences that those finished."""
+        for _ in range(self.rounds):
+            memory = (agent.memory or agent.blank_memory(len(self.ranks)))[0].cpu().numpy()
+            step = agent.collect()
+            # `decide` wiped its own copy of the memory where an episode started.
+            memory = memory * ~step.starts[:, None]
+            feed(self.cutter, step, agent._last_rewards, memory, agent.notes())
+        sequences = self.cutter.take()
+        return None if sequences is None else Delivery(sequences, agent.first_priorities(sequences))
+
+
+def feed(
+    cutter: Cutter,
+    step: Step,
+    raw_rewards: np.ndarray,  # [N], without the bonus that `step` may hold
+    memory: np.ndarray,  # [N, M]
+    notes: np.ndarray,  # [N, E]
+) -> None:
+    rewards = np.array([raw_rewards, step.rewards - raw_rewards], np.float32)
+    outcome = (step.next_observations[:, -1], step.actions, *rewards, notes)
+    cutter.add(step.observations, memory, outcome, step.starts, step.terminated, step.truncated)
+
+
+@contextmanager
+def in_workers(agent: "SequenceLearner", count: int, refresh_every: int) -> Iterator[crew.Crew]:
+    """Run `count` batches of actors in processes, on the CPU, wherever the learner is."""
+    refreshed = [-refresh_every] * count
+
+    def pack(index: int) -> Weights | None:
+        if agent.steps - refreshed[index] < refresh_every:
+            return None
+        refreshed[index] = agent.steps
+        state = agent.online.state_dict()
+        return Weights({name: each.cpu().numpy() for name, each in state.items()}, agent.updates)
+
+    def unpack(parcel: tuple[Delivery | None, int]) -> None:
+        agent.receive(parcel[0])
+        agent.report([("staleness", agent.updates - parcel[1])])
+
+    # A worker builds its own networks, so nothing that lives on the learner's device is sent.
+    template = crew.understudy(agent)
+    for name, value in list(vars(template).items()):
+        if hasattr(value, "state_dict") or isinstance(value, torch.Generator | Actors):
+            delattr(template, name)
+    template._trained_layers = []
+    start = partial(start_actors, template, agent.senses.codec, count, agent.leave())
+    rollout = agent.actors.rounds * agent.config.num_envs
+    team = crew.Crew(agent, count, start, rollout=rollout, pack=pack, unpack=unpack)
+    try:
+        yield team
+        team.dismiss()
+    finally:
+        team.workers.kill()
+
+
+def start_actors(
+    agent: "SequenceLearner",
+    codec: ObservationCodec,
+    count: int,
+    belongings: dict[str, Any],
+    index: int,
+    shared: list[Tensor],
+) -> Handler:
+    """In a worker: turn a copy of the agent into a batch of actors, which never learn."""
+    crew.enlist(agent, index, workers=0, device="cpu", buffer_size=1)
+    agent._assemble(codec)
+    agent.keep(belongings)
+    agent.actors = Actors(agent, index, count)
+    version = 0
+
+    def job(weights: Weights | None) -> tuple[Delivery | None, int]:
+        nonlocal version
+        if weights is not None:
+            load_arrays(agent.online, weights.arrays)
+            version = weights.updates
+        return agent.actors.play(agent), version
+
+    return partial(crew.work, agent, job)
+
+
+def load_arrays(network: nn.Module, arrays: dict[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.from_numpy(each) for name, each in arrays.items()})

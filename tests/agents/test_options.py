@@ -1,0 +1,130 @@
+"""The option-critic and LESSON."""
+
+import numpy as np
+import pytest
+import torch
+
+import rl_book as rl
+from rl_book.agents.lesson import OPTIONS, selection_probabilities
+from rl_book.agents.option_critic import arrival_values, choice_values, termination_loss
+from rl_book.envs import probes
+from tests.helpers import Clock, Sampled
+
+SMALL = {"seed": 0, "num_envs": 4, "hidden": (16,)}
+
+
+@pytest.mark.parametrize(("cost", "slope"), [(0.0, -0.375), (0.5, -0.28125)])
+def test_the_option_critics_formulas_on_a_worked_example(cost, slope):
+    q, logit = torch.tensor([1.0, 3.0]), torch.tensor(0.25).logit().requires_grad_()
+    assert choice_values(q, 0.25) == 2.75
+    assert arrival_values(q[0], q[1], logit.sigmoid()).item() == pytest.approx(1.5)
+    termination_loss(logit.sigmoid(), q[0], q[1], torch.tensor(False), cost).backward()
+    assert logit.grad.item() == pytest.approx(slope)
+
+
+def test_the_termination_is_trained_where_the_option_arrived():
+    told = []
+
+    class Notes(rl.OptionCritic):
+        def termination_loss(self, stops, *rest):
+            told.append(stops.detach())
+            return termination_loss(stops, *rest)
+
+    agent = Notes(Clock, **SMALL, rollout_steps=1)
+    agent.network.option_head.weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    arrived = agent.options([0, 1]).terminations
+    agent.learn(4, progress=False)
+    assert told[0][0].numpy() == pytest.approx(arrived[agent.memory[0]])
+
+
+@pytest.mark.parametrize(("deterministic", "mean_length"), [(True, 4), (False, 5)])
+def test_the_running_option_travels_in_the_state(deterministic, mean_length):
+    """β is 0.2, and the favourite changes at each step, so every fresh choice shows."""
+    agent = rl.OptionCritic("CartPole-v1", **SMALL, num_options=40, epsilon=0)
+    agent.network.option_head.weight.data.zero_()
+    agent.network.option_head.bias.data.fill_(np.log(0.2 / 0.8))
+    state, options = None, []
+    for step in range(40):
+        agent.network.critic_head.bias.data[1 + step] = step + 1
+        _, state = agent.predict(np.zeros((100, 4)), state, deterministic=deterministic)
+        options.append(state[0])
+    fresh = np.array(options) == np.arange(40)[:, None]
+    assert fresh[0].all()
+    assert 1 / fresh[1:].mean() == pytest.approx(mean_length, abs=0.4)
+
+
+def test_a_deliberation_cost_lengthens_options():
+    def chance_of_ending(cost):
+        settings = {"deliberation_cost": cost, "rollout_steps": 4, "epsilon": 0}
+        agent = rl.OptionCritic("CartPole-v1", **SMALL, **settings)
+        return agent.learn(2000, progress=False)["termination"][-1]
+
+    assert chance_of_ending(1.0) < chance_of_ending(0.0) / 3
+
+
+def test_a_monopoly_cost_keeps_more_options_in_use():
+    def in_use(cost):
+        agent = rl.OptionCritic(probes.ConstantReward, **SMALL, monopoly_cost=cost, lr=1e-9)
+        agent.network.critic_head.bias.data[1] = 0.3  # a head start
+        chosen = []
+        agent.learn(4000, progress=False, callback=lambda a: chosen.extend(a.memory[0].tolist()))
+        return np.mean(np.array(chosen) == 0)
+
+    assert in_use(0) > 0.8 > 0.6 > in_use(2)
+
+
+def test_no_option_is_shut_out():
+    chances = selection_probabilities(torch.tensor([[0.1, 0, 0, 0]]), 0.02)
+    assert chances[0].tolist() == pytest.approx([0.863636, *[0.045455] * 3], abs=1e-6)
+
+
+def played(options, steps=600, **settings):
+    rows = []
+
+    class Notes(rl.LESSON):
+        def collect(self):
+            step = super().collect()
+            rows.append(step.actions)
+            return step
+
+    spaces = rl.envs.Cue().observation_space, rl.envs.FourRooms().observation_space
+    agent = Notes(Sampled(*spaces, length=500), **SMALL, options=options, **settings)
+    agent.learn(steps, progress=False)
+    return agent, np.array(rows)
+
+
+@pytest.mark.parametrize(("option", "repeats"), [("random", 0.01), ("extended_random", 0.5)])
+def test_only_the_extended_option_repeats_its_action(option, repeats):
+    agent, actions = played([option])
+    assert np.mean(actions[1:] == actions[:-1]) == pytest.approx(repeats, abs=0.1)
+    assert set(agent.history[f"{option}_share"]) == {1}
+
+
+def test_the_history_follows_each_option_that_was_asked_for():
+    names = ["extended_random", "greedy"]
+    history = played(names, learning_starts=50)[0].history
+    assert [name for name in OPTIONS if f"{name}_share" in history] == names[::-1]
+    assert sum(history[f"{name}_share"] for name in names) == pytest.approx(1)
+    assert all(0.1 < history[f"{name}_termination"][-1] < 0.9 for name in names)
+
+
+def test_novelty_never_reaches_the_task_and_evaluation_is_greedy():
+    settings = {"learning_starts": 50, "options": ["random"], "max_grad_norm": None}
+    first, second = (played(**settings, intrinsic_scale=scale)[0] for scale in (0, 50))
+    observation = np.ones(3)
+    assert first.value(observation) == second.value(observation)
+    assert not torch.equal(first.online[1].head.weight, second.online[1].head.weight)
+    assert len(set(second.predict(np.ones((30, 3)))[0])) == 1
+
+
+@pytest.mark.parametrize("options", [[], ["greedy", "greedy"], ["brave"], "greedy"])
+def test_bad_options_are_refused_with_the_right_names(options):
+    with pytest.raises((TypeError, ValueError), match="extended_random"):
+        rl.LESSON("CartPole-v1", options=options)
+
+
+def test_options_cannot_be_reordered_at_loading(tmp_path):
+    played(["greedy", "random"])[0].save(tmp_path / "agent.pt", replay=True)
+    assert len(rl.LESSON.load(tmp_path / "agent.pt", options=["greedy", "random"]).replay)
+    with pytest.raises(ValueError, match="Leave options as it is"):
+        rl.LESSON.load(tmp_path / "agent.pt", options=["random", "greedy"])
