@@ -52,7 +52,7 @@ class Row(NamedTuple):
     measure: Callable[[rl.Agent], float] = mean_return
 
 
-ROOM = {"max_episode_steps": 24}  # the goal is 11 steps away
+ROOM = {"max_episode_steps": 16}  # the goal is 11 steps away
 
 ROWS = [
     Row(rl.DQN, "CartPole-v1", 50_000, 475, seeds=10),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_book.agents.dqn import DuelingForm, dueling_q, epsilon_greedy
-from rl_book.blocks.networks import frozen_copy, soft_update
+from rl_book.blocks.networks import frozen_copy, pick, soft_update
 from rl_book.blocks.recurrent import RecurrentQNetwork
 from rl_book.blocks.returns import n_step_returns
 from rl_book.blocks.schedules import linear
@@ -96,10 +96,6 @@ def burned_in(
 ) -> Tensor:  # [B, M]
     """The memory after the burn-in, with no gradient. An episode's first sequence has none."""
     return torch.where(has_burn_in[:, None], network(observations, extras, memory)[1], memory)
-
-
-def pick(values: Tensor, choices: Tensor) -> Tensor:  # [..., A], [...] -> [...]
-    return values.gather(-1, choices[..., None]).squeeze(-1)
 
 
 class DRQN(SequenceLearner):

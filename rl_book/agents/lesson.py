@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rl_book.agents.drqn import DRQN, DRQNConfig, pick
+from rl_book.agents.drqn import DRQN, DRQNConfig
 from rl_book.agents.option_critic import arrival_values
+from rl_book.blocks.networks import pick
 from rl_book.blocks.recurrent import Abreast
 from rl_book.envs.boundary import Step
 from rl_book.training.config import takes
@@ -27,7 +28,7 @@ __all__ = ["LESSON"]
 
 Option = Literal["greedy", "random", "extended_random", "error_maximizing"]
 OPTIONS = get_args(Option)
-SHORTEST, LONGEST = 0.9, 0.1  # the limits of an option's chance of ending
+LEAST, MOST = 0.1, 0.9  # the limits of an option's chance of ending
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,7 +159,7 @@ class LESSON(DRQN):
         actions, options = self.actions.size, len(self.config.options)
         *values, logits = outputs.split([actions, actions, options, options], dim=-1)
         # Squeezed into its limits, and not clipped, a chance that reaches one can still come back.
-        return Outputs._make([*values, LONGEST + (SHORTEST - LONGEST) * logits.sigmoid()])
+        return Outputs._make([*values, LEAST + (MOST - LEAST) * logits.sigmoid()])
 
     def blank_memory(self, batch_size: int) -> Memory:
         """As DRQN's, and the running option."""
@@ -212,6 +213,7 @@ class LESSON(DRQN):
         online = self.split(self.unroll(self.online, batch))
         target = self.split(self.unroll(self.target_network, batch))
         task_loss, td_errors = self.q_loss(batch, online.q, target.q)
+        # Scaled so that the novelty's values are of order 1, whatever the discount.
         curious = batch._replace(rewards=novelty * (1 - config.gamma) ** 0.5)
         novelty_loss, _ = self.q_loss(curious, online.novelty_q, target.novelty_q)
 

@@ -13,11 +13,10 @@ from torch import Tensor, nn
 
 from rl_book.agents.a2c import ATARI_PAPER, policy_loss
 from rl_book.agents.dqn import epsilon_greedy
-from rl_book.agents.drqn import pick
 from rl_book.blocks.distributions import Categorical, categorical_entropy
+from rl_book.blocks.networks import pick
 from rl_book.blocks.returns import gae
 from rl_book.blocks.schedules import linear
-from rl_book.envs.observations import fill
 from rl_book.training import playing
 from rl_book.training.agent import Agent
 from rl_book.training.config import Config, takes
@@ -50,9 +49,10 @@ class OptionCriticConfig(Config):
     the units that the agent learns in, after `normalize_rewards`."""
     epsilon: ScheduledShare = 0.1
     """The chance that the next option is picked at random."""
-    monopoly_cost: NonNegative = 0.1
-    """Options are compared by their values less this times their recent share of the steps. At 0,
-    as in the papers, whichever gets ahead first tends to take every state."""
+    max_handicap: NonNegative = 0.05
+    """When options are compared, each is excused up to this much of its mean shortfall from the
+    best, so that it gets the states where it is least behind. At 0, as in the papers, whichever
+    gets ahead first tends to take every state."""
     entropy_coef: ScheduledRate = 0.01
     """The weight of the bonus for keeping each option's policy undecided."""
     rollout_steps: Count = 16
@@ -64,7 +64,7 @@ class OptionCriticConfig(Config):
 
     presets = {
         "paper": ATARI_PAPER
-        | {"hidden": (512,), "num_options": 8, "monopoly_cost": 0, "max_grad_norm": 40}
+        | {"hidden": (512,), "num_options": 8, "max_handicap": 0, "max_grad_norm": 40}
     }
 
 
@@ -93,9 +93,7 @@ class OptionNetwork(nn.Module):
         self.encoder, self.critic_encoder, self.num_options = encoder, critic_encoder, num_options
         self.critic_head = nn.Linear(features, 1 + num_options)
         self.option_head = nn.Linear(features, (1 + num_options) * (1 + num_actions))
-        self.handicaps = nn.Buffer(
-            torch.zeros(num_options)
-        )  # what each pays for its share of the steps
+        self.handicaps = nn.Buffer(torch.zeros(num_options))  # added to the values when choosing
         with torch.no_grad():  # start undecided, and with no favourite option
             for head in (self.critic_head, self.option_head):
                 head.weight.mul_(0.01)
@@ -106,9 +104,8 @@ class OptionNetwork(nn.Module):
         outputs = self.option_head(features).unflatten(1, (1 + self.num_options, -1))
         if self.critic_encoder is not None:
             features = self.critic_encoder(observations)
-        q, logits = (
-            each[:, :1] + each[:, 1:] for each in (self.critic_head(features), outputs[..., 1:])
-        )
+        q, logits = self.critic_head(features), outputs[..., 1:]
+        q, logits = q[:, :1] + q[:, 1:], logits[:, :1] + logits[:, 1:]
         return Heads(q, logits, outputs[:, 1:, 0].sigmoid())
 
 
@@ -153,8 +150,7 @@ class OptionCritic(Agent):
 
         A batch of observations gives each a leading axis, from which maps can be drawn.
         """
-        frames, batched = playing.encode(self, observation)
-        inputs = self.senses.observations(fill(frames, self.config.frame_stack))
+        inputs, batched = playing.first_inputs(self, observation)
         q, logits, terminations = self.network(inputs)
         heads = q * self.senses.reward_scale, logits.softmax(dim=-1), terminations
         return Heads(*(each.cpu().numpy()[slice(None) if batched else 0] for each in heads))
@@ -175,16 +171,16 @@ class OptionCritic(Agent):
     def act(self, observations: Tensor, context: Context) -> tuple[Tensor, Memory]:
         (options, survival), generator = context.memory, context.generator
         q, logits, terminations = self.network(observations)
-        q, survival = q - self.network.handicaps, survival * (1 - pick(terminations, options))
-        if context.mode == "explore":
+        q, survival = q + self.network.handicaps, survival * (1 - pick(terminations, options))
+        explore = context.mode == "explore"
+        if explore:
             ends = torch.rand(len(q), generator=generator, device=self.device) >= survival
             fresh = epsilon_greedy(q, self.now(self.config.epsilon), generator)
-            survival = torch.ones_like(survival)
+            survival = torch.ones_like(survival)  # the coin has settled it
         else:  # with no coin to toss, an option runs for its median length
             ends, fresh = survival < 0.5, q.argmax(dim=1)
         options = torch.where(ends, fresh, options)
         logits = of_option(logits, options)
-        explore = context.mode == "explore"
         actions = self.policy.sample(logits, generator) if explore else self.policy.best(logits)
         return actions, (options, torch.where(ends, 1.0, survival))
 
@@ -199,13 +195,12 @@ class OptionCritic(Agent):
         )
         observations = self.senses.observations(torch.cat([before, after]))
         with self.training():
-            heads = self.network(observations.flatten(0, 1))
-            here, there = zip(
-                *(each.unflatten(0, (2, *actions.shape)) for each in heads), strict=True
-            )
+            flat = self.network(observations.flatten(0, 1))
+            both = [each.unflatten(0, (2, *actions.shape)) for each in flat]
+            here, there = (Heads(*(each[half] for each in both)) for half in (0, 1))
             rewards = self.senses.rewards(rewards.float())
             step = torch.stack(options), actions, rewards, terminated, truncated
-            diagnostics = self.update(Heads(*here), Heads(*there), *step)
+            diagnostics = self.update(here, there, *step)
         self.report_tensors(diagnostics.items())
 
     def update(
@@ -218,6 +213,7 @@ class OptionCritic(Agent):
         terminated: Tensor,
         truncated: Tensor,
     ) -> dict[str, Tensor]:
+        """One step for the critic, the policies and the terminations together."""
         config = self.config
         q, logits = pick(here.q, options), of_option(here.policies, options)
         next_q, stops = there.q.detach(), pick(there.terminations, options)
@@ -231,17 +227,18 @@ class OptionCritic(Agent):
         )
 
         acting = self.policy_loss(self.policy.log_probs(logits, actions), advantages)
-        rivals = stay_or_switch(next_q - self.network.handicaps)
+        rivals = stay_or_switch(next_q + self.network.handicaps)
         stopping = self.termination_loss(stops, *rivals, terminated, config.deliberation_cost)
         judging = self.value_loss(q, q.detach() + advantages)
         entropy = self.policy.entropy(logits).mean()
         loss = acting + stopping + config.value_coef * judging
         self.optimizer.descend(loss - self.now(config.entropy_coef) * entropy, self.steps)
         self.updates += 1
+        means = next_q.mean(dim=(0, 1))
+        self.network.handicaps.copy_((means.max() - means).clamp(max=config.max_handicap))
 
         everyone = torch.arange(config.num_options, device=self.device)
         shares = (options[..., None] == everyone).float().mean(dim=(0, 1))
-        self.network.handicaps.lerp_(config.monopoly_cost * shares, 0.01)
         return {
             "loss": loss,
             "policy_loss": acting,

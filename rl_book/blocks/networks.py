@@ -80,6 +80,11 @@ def count_features(encoder: nn.Module, shape: Shape) -> int:
     return int(output.shape[1])
 
 
+def pick(values: Tensor, choices: Tensor) -> Tensor:  # [..., A], [...] -> [...]
+    """From a network's output for every choice, those of the choices that were made."""
+    return values.gather(-1, choices[..., None]).squeeze(-1)
+
+
 def frozen_copy(network: AnyModule) -> AnyModule:
     """A copy that no optimiser will move: a target network."""
     return copy.deepcopy(network).requires_grad_(False)

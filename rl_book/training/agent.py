@@ -21,13 +21,13 @@ from rl_book.blocks.schedules import Rate, value_at
 from rl_book.envs import spaces
 from rl_book.envs.actions import ActionCodec, require_actions
 from rl_book.envs.boundary import EnvBatch, Step
-from rl_book.envs.observations import ObservationCodec, fill
+from rl_book.envs.observations import ObservationCodec
 from rl_book.envs.source import EnvLike, EnvSource, name_of
 from rl_book.training import checkpoints, hooks, playing, runtime
 from rl_book.training.checkpoints import PathLike
 from rl_book.training.config import Config as Settings
 from rl_book.training.config import takes
-from rl_book.training.curiosity import RNDBonus, checked_bonus
+from rl_book.training.curiosity import RNDBonus, add_bonus
 from rl_book.training.history import History
 from rl_book.training.learning import Run
 from rl_book.training.optimizers import Optimizer, per_sample
@@ -178,8 +178,7 @@ class Agent:
 
         It is judged as the first of an episode, and given in the env's own units of reward.
         """
-        frames, batched = playing.encode(self, observation)
-        inputs = self.senses.observations(fill(frames, self.config.frame_stack))
+        inputs, batched = playing.first_inputs(self, observation)
         values = self.estimate(inputs).cpu().numpy() * self.senses.reward_scale
         return values if batched else float(values[0])
 
@@ -305,7 +304,7 @@ class Agent:
         self._last_rewards = step.rewards
         self.steps += len(actions)
         if self.bonus is not None:
-            step = self._add_bonus(step)
+            step = add_bonus(self, step)
         self.senses.adapt(step)
         for episode_return, length in step.episodes:
             self.record("episode_return", episode_return)
@@ -423,19 +422,6 @@ class Agent:
     def _make_bonus(self) -> None:
         make = type(self).Bonus
         self.bonus = make(self) if make and self.config.intrinsic_scale else None
-
-    def _add_bonus(self, step: Step) -> Step:
-        before, after = (
-            self.senses.codec.decode(self.tensor(frames))
-            for frames in (step.observations, step.next_observations)
-        )
-        paid = self.bonus(before, self.tensor(step.actions), after)
-        rewards = step.rewards + self.now(self.config.intrinsic_scale) * checked_bonus(paid, step)
-        self._augmented_returns = np.where(step.starts, 0, self._augmented_returns) + rewards
-        for total in self._augmented_returns[step.terminated | step.truncated]:
-            self.record("augmented_return", total)
-        self.report([("intrinsic_reward", float((rewards - step.rewards).mean()))])
-        return step._replace(rewards=rewards)
 
     def _wants_gpu(self) -> bool:
         return self._heavy

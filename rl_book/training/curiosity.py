@@ -54,7 +54,23 @@ class RNDBonus:
         self.optimizer.load_state_dict(state["optimizer"])
 
 
-def checked_bonus(paid: Any, step: Step) -> np.ndarray:  # [N]
+def add_bonus(agent: "Agent", step: Step) -> Step:
+    """The step with the agent's bonus in its rewards. The history gets the augmented returns."""
+    before, after = (
+        agent.senses.codec.decode(agent.tensor(frames))
+        for frames in (step.observations, step.next_observations)
+    )
+    paid = _checked(agent.bonus(before, agent.tensor(step.actions), after), step)
+    bonuses = agent.now(agent.config.intrinsic_scale) * paid
+    rewards = step.rewards + bonuses
+    agent._augmented_returns = np.where(step.starts, 0, agent._augmented_returns) + rewards
+    for total in agent._augmented_returns[step.terminated | step.truncated]:
+        agent.record("augmented_return", total)
+    agent.report([("intrinsic_reward", float(bonuses.mean()))])
+    return step._replace(rewards=rewards)
+
+
+def _checked(paid: Any, step: Step) -> np.ndarray:  # [N]
     bonuses = np.asarray(paid.detach().cpu() if isinstance(paid, Tensor) else paid, dtype=float)
     if bonuses.shape != step.rewards.shape or not np.isfinite(bonuses).all():
         raise ValueError(

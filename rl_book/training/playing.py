@@ -71,6 +71,12 @@ def encode(agent: "Agent", observation: Any) -> tuple[np.ndarray, bool]:  # [B, 
     return agent.senses.codec.encode(rows or [observation]), rows is not None
 
 
+def first_inputs(agent: "Agent", observation: Any) -> tuple[Tensor, bool]:  # [B, *shape]
+    """As `encode`, but what the network would see if each observation began an episode."""
+    frames, batched = encode(agent, observation)
+    return agent.senses.observations(fill(frames, agent.config.frame_stack)), batched
+
+
 def predict(
     agent: "Agent",
     observation: Any,

@@ -62,15 +62,13 @@ def test_a_deliberation_cost_lengthens_options():
     assert chance_of_ending(1.0) < chance_of_ending(0.0) / 3
 
 
-def test_a_monopoly_cost_keeps_more_options_in_use():
-    def in_use(cost):
-        agent = rl.OptionCritic(probes.ConstantReward, **SMALL, monopoly_cost=cost, lr=1e-9)
-        agent.network.critic_head.bias.data[1] = 0.3  # a head start
-        chosen = []
-        agent.learn(4000, progress=False, callback=lambda a: chosen.extend(a.memory[0].tolist()))
-        return np.mean(np.array(chosen) == 0)
-
-    assert in_use(0) > 0.8 > 0.6 > in_use(2)
+@pytest.mark.parametrize(("handicap", "choices"), [(0, [0, 0]), (0.1, [0, 0]), (0.5, [0, 1])])
+def test_a_handicap_gives_a_weaker_option_the_states_where_it_is_least_behind(handicap, choices):
+    settings = {"hidden": (), "num_options": 2, "lr": 1e-12, "max_handicap": handicap}
+    agent = rl.OptionCritic(probes.RewardByObservation, seed=0, **settings)
+    agent.network.critic_head.weight.data = torch.tensor([[0, 0], [0.4, 0.2], [0, 0]])
+    agent.learn(1, progress=False)
+    assert agent.predict(np.eye(2))[1][0].tolist() == choices
 
 
 def test_no_option_is_shut_out():

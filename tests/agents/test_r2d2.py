@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import rl_book as rl
-from rl_book.agents.drqn import pick
 from rl_book.agents.r2d2 import actor_epsilons, rescaled_targets
+from rl_book.blocks.networks import pick
 from rl_book.blocks.priorities import sequence_priorities
 from rl_book.envs import Cue
 from tests.helpers import Clock
