@@ -156,6 +156,33 @@ EXERCISES = (
         observe=call_with_gradients("observations"),
     ),
     Exercise(
+        scaled_errors,
+        stream_cases,
+        hints=(
+            "There are three steps, and each uses the result of the one before.",
+            "The new batch's moments are `(len(sums), sums.mean(), sums.var())`.",
+            "The last of the merged moments is a variance. Divide the errors by its root.",
+        ),
+        mistakes=(
+            Mistake(
+                "the sums are paid, not the errors",
+                "Should a step be paid again for the novelty of the steps before it?",
+                lambda *case: divided_by("sums", *case),
+            ),
+            Mistake(
+                "the errors are divided by the variance",
+                "If every error were doubled, should the bonuses change?",
+                lambda *case: divided_by("variance", *case),
+            ),
+            Mistake(
+                "the errors are centred too",
+                "What would a negative bonus teach an agent that can end its episode?",
+                lambda *case: divided_by("centred", *case),
+            ),
+        ),
+        observe=call_for_several("bonuses", "sums", "moments"),
+    ),
+    Exercise(
         distillation_errors,
         output_cases,
         hints=(
@@ -202,32 +229,5 @@ EXERCISES = (
                 lambda x, mean, std: ((x - mean) / std).clamp(-5, 5),
             ),
         ),
-    ),
-    Exercise(
-        scaled_errors,
-        stream_cases,
-        hints=(
-            "There are three steps, and each uses the result of the one before.",
-            "The new batch's moments are `(len(sums), sums.mean(), sums.var())`.",
-            "The last of the merged moments is a variance. Divide the errors by its root.",
-        ),
-        mistakes=(
-            Mistake(
-                "the sums are paid, not the errors",
-                "Should a step be paid again for the novelty of the steps before it?",
-                lambda *case: divided_by("sums", *case),
-            ),
-            Mistake(
-                "the errors are divided by the variance",
-                "If every error were doubled, should the bonuses change?",
-                lambda *case: divided_by("variance", *case),
-            ),
-            Mistake(
-                "the errors are centred too",
-                "What would a negative bonus teach an agent that can end its episode?",
-                lambda *case: divided_by("centred", *case),
-            ),
-        ),
-        observe=call_for_several("bonuses", "sums", "moments"),
     ),
 )
