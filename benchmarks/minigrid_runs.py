@@ -6,6 +6,7 @@ python benchmarks/minigrid_runs.py --only DoorKey --minutes 10
 
 from functools import partial
 
+import numpy as np
 import tyro
 
 import rl_book as rl
@@ -24,8 +25,8 @@ def run(env: str, minutes: float, seed: int) -> str:
         callback=lambda agent: agent.seconds < 60 * minutes,
         progress=False,
     )
-    successes = history.steps("episode_return")[history["episode_return"] > 0]
-    first = f"{successes[0]:,}" if len(successes) else "never"
+    paid = history.get("episode_return", np.zeros(0)) > 0  # a short run may finish no episode
+    first = f"{history.steps('episode_return')[paid][0]:,}" if paid.any() else "never"
     return (
         f"| {env} | {seed} | {first} | {agent.steps:,} "
         f"| {agent.seconds / 60:.1f} | {agent.evaluate(20).mean():.2f} |"
