@@ -418,6 +418,7 @@ class Agent(MeetsEnv):
         if self._saved_spaces is None:  # a loaded agent may be wanted only for its predictions
             footprint.require_room(self)
         self.history = History()
+        self.history._lineage = " ".join(cls.__name__ for cls in reversed(type(self).__mro__))
         self._optimizers: list[Optimizer] = []
         self._seed_streams()
         self._last_rewards = np.zeros(self.config.num_envs)

@@ -14,21 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from rl_book.training.colours import BLUE, COLOURS, own_colour
 from rl_book.training.settings import checked
 
 if TYPE_CHECKING:
     from rl_book.training.history import Clock, History
 
-# Okabe and Ito's palette, whose colours stay apart for colour-blind readers.
-BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#666666",
-)
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
     "axes.spines.right": False,
@@ -104,14 +95,15 @@ def plot_history(history: "History", names: Sequence[str], against: "Clock") -> 
     series = {name: (getattr(history, against)(name), history[name]) for name in names}
     columns = 2 if len(series) == 4 else min(len(series), 3)
     rows = math.ceil(len(series) / columns)
+    colour = own_colour(history._lineage) or BLUE
     with styled():
         figure = new_figure(max(3.0 * columns, 7.0), 2.5 * rows)
         for index, (name, (when, values)) in enumerate(series.items()):
             axes = figure.add_subplot(rows, columns, index + 1)
             if name.startswith(("episode_", "augmented_")):
-                axes.plot(when, values, ".", color=BLUE, markersize=2, alpha=0.3)
+                axes.plot(when, values, ".", color=colour, markersize=2, alpha=0.3)
                 values = trailing_mean(values, max(10, len(values) // 100))
-            axes.plot(when, values, color=BLUE, marker="." if len(values) <= 30 else None)
+            axes.plot(when, values, color=colour, marker="." if len(values) <= 30 else None)
             axes.set_ylabel(name)
             axes.set_xlim(left=0)
             label_clock(axes, CLOCK_LABELS[against])

@@ -28,6 +28,8 @@ class History(Mapping[str, np.ndarray]):
     was measured.
     """
 
+    _lineage = ""  # the names of its agent's classes, the most general first
+
     def __init__(self) -> None:
         self._rows: dict[str, array[float]] = {}  # the four COLUMNS of each measurement, in turn
         self._pooled: dict[str, int] = {}  # how many values each name's last row is the mean of

@@ -72,6 +72,19 @@ def test_an_algorithm_keeps_its_colour_whatever_is_drawn_beside_it(name):
     pyplot.close(figure)
 
 
+def test_a_history_has_the_colour_of_its_algorithm_or_of_the_nearest_ancestor(tmp_path):
+    class Mine(rl.PPO):
+        pass
+
+    for cls, name in [(rl.A2C, "A2C"), (rl.PPO, "PPO"), (Mine, "PPO")]:
+        agent = cls("CartPole-v1", seed=0)
+        agent.record("height", 1.0)
+        agent.save(tmp_path / "agent.pt")
+        for history in (agent.history, cls.load(tmp_path / "agent.pt").history):
+            (line,) = history.plot().axes[0].lines
+            assert line.get_color() == drawn_lines(name)[name].get_color()
+
+
 def test_lines_that_coincide_can_be_told_apart_without_colour():
     lines = drawn_lines("a", "b", "c", "d").values()
     assert len({line.get_marker() for line in lines}) == 4

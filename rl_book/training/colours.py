@@ -4,8 +4,16 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from rl_book.training.curves import BLUE, COLOURS, GREEN, ORANGE, PINK, RED
-
+# Okabe and Ito's palette, whose colours stay apart for colour-blind readers.
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#666666",
+)
 # The eight families need three more colours than the palette can spare. These are Paul Tol's.
 INDIGO, OLIVE, WINE = "#332288", "#999933", "#882255"
 ALGORITHMS = {
