@@ -118,12 +118,11 @@ class A2C(PolicyAgent):
         self, outputs: Outputs, policy_loss: Tensor, targets: Tensor
     ) -> list[tuple[str, Tensor]]:
         """Add the critic's loss and the entropy bonus to the policy's loss, and take a step."""
-        config = self.config
         value_loss = self.value_loss(self.state_values(outputs), targets)
         entropy = self.policy.entropy(outputs.statistics).mean()
-        loss = (
-            policy_loss + config.value_coef * value_loss - self.now(config.entropy_coef) * entropy
-        )
+        loss = policy_loss + self.config.value_coef * value_loss
+        if entropy_coef := self.now(self.config.entropy_coef):
+            loss = loss - entropy_coef * entropy
         self.descend(loss)
         terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
         return [(name, term.detach()) for name, term in {"loss": loss, **terms}.items()]

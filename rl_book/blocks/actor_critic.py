@@ -64,16 +64,17 @@ class ActorCritic(nn.Module):
         starts: Tensor | None = None,  # [T, B], bool: wipe the memory before this step
     ) -> Outputs:
         steps, flat = observations.shape[:2], observations.flatten(0, 1)
-        features, memories = self.encoder(flat).unflatten(0, steps), None
+        features, memories = self.encoder(flat), None
         if memory is not None:
             if starts is None:
                 starts = torch.zeros(steps, dtype=torch.bool, device=memory.device)
-            memories = self.unroll(self._remember, features, memory, starts)
-            features = torch.cat([features, memories.chunk(2, dim=2)[0]], dim=2)
-        statistics = self._statistics(features)
+            memories = self.unroll(self._remember, features.unflatten(0, steps), memory, starts)
+            features = torch.cat([features, memories.flatten(0, 1).chunk(2, dim=1)[0]], dim=1)
+        statistics = self._statistics(features).view(*steps, -1)
         if self.critic_encoder is not None:
-            features = self.critic_encoder(flat).unflatten(0, steps)
-        return Outputs(statistics, self.critic_head(features), features, memories)
+            features = self.critic_encoder(flat)
+        critic = self.critic_head(features).view(*steps, -1)
+        return Outputs(statistics, critic, features.view(*steps, -1), memories)
 
     def _remember(self, features: Tensor, memory: Tensor) -> Tensor:
         """A memory is the LSTM's output and its cell, side by side."""

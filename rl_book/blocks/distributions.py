@@ -37,7 +37,7 @@ class Categorical:
     def sample(self, logits: Tensor, generator: torch.Generator) -> Tensor:  # [..., A] -> [...]
         # Adding Gumbel noise and taking the largest is an exact draw from the softmax.
         uniform = torch.rand(logits.shape, generator=generator, device=logits.device)
-        return (logits - (-uniform.log()).log()).argmax(dim=-1)
+        return (logits - uniform.log_().neg_().log_()).argmax(dim=-1)
 
     def log_probs(self, logits: Tensor, actions: Tensor) -> Tensor:  # [..., A], [...] -> [...]
         return logits.log_softmax(dim=-1).gather(-1, actions[..., None]).squeeze(-1)

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +22,28 @@ def mlp(inputs: int, hidden: Sequence[int], layer_norm: bool = False) -> nn.Sequ
     for width in hidden:
         layers += [dense(inputs, width), *[nn.LayerNorm(width)] * layer_norm, nn.ReLU(True)]
         inputs = width
-    return nn.Sequential(*layers)
+    return Layers(*layers)
+
+
+class Layers(nn.Sequential):
+    """Runs plain layers directly: calling a small one as a module takes as long as its arithmetic.
+
+    A layer with a hook of its own is called as usual. Global module hooks see only the whole.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        for layer in self:
+            hooks = layer._forward_hooks or layer._forward_pre_hooks
+            if hooks or layer._backward_hooks or layer._backward_pre_hooks:
+                input = layer(input)
+            elif type(layer) is nn.Linear:
+                weights: Any = layer._parameters
+                input = nn.functional.linear(input, weights["weight"], weights["bias"])
+            elif type(layer) is nn.ReLU and layer.inplace:
+                input = input.relu_()
+            else:
+                input = layer.forward(input)
+        return input
 
 
 def cnn(shape: Shape) -> nn.Sequential:

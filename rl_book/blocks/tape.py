@@ -57,12 +57,12 @@ class Tape:
         self._free_slots += [slot for slot in self.final_slots[here].tolist() if slot >= 0]
         self.final_slots[here] = -1
         self.ages[here] = np.minimum(self.ages[before] + 1, self.history - 1)
-        for copy in np.flatnonzero(starts).tolist() if self.written else range(self.copies):
+        for copy in starts.nonzero()[0].tolist() if self.written else range(self.copies):
             if self.written:
                 self.final_slots[before.start + copy] = self._set_aside(here.start + copy)
-            self.frames[here.start + copy].copy_(torch.from_numpy(observations[copy, -1]))
+            self._put(here.start + copy, observations[copy, -1])
             self.ages[here.start + copy] = 0
-        self.frames[after].copy_(torch.from_numpy(next_observations[:, -1]))
+        self._put(after, next_observations[:, -1])
         self.actions[here], self.rewards[here], self.terminated[here] = actions, rewards, terminated
         self.written += self.copies
         return np.arange(here.start, here.stop)
@@ -105,6 +105,12 @@ class Tape:
         self.finals = state["finals"].to(self.frames.device)
         self.written = state["written"]
         self._free_slots = np.setdiff1d(np.arange(len(self.finals)), self.final_slots).tolist()
+
+    def _put(self, where: int | slice, frames: np.ndarray) -> None:
+        if self.frames.is_cpu:
+            self.frames.numpy()[where] = frames
+        else:
+            self.frames[where].copy_(torch.from_numpy(frames))
 
     def _row(self, offset: int) -> slice:
         start = (self.written + offset * self.copies) % self.size

@@ -99,12 +99,13 @@ def step_each(
     each = sent.tolist() if isinstance(action_codec.space, gym.spaces.Discrete) else sent
     results = [step(env, action) for env, action in zip(envs, each, strict=True)]
     observations, raw_rewards, terminated, truncated, _ = zip(*results, strict=True)
-    rewards = np.array([as_number(reward) for reward in raw_rewards])
-    if not (usable := np.abs(rewards) <= LARGEST).all():
-        raise ValueError(
-            f"{name_of(envs[0])} paid a reward of {rewards[~usable][0]}. "
-            "Check the code that computes it."
-        )
+    numbers = [as_number(reward) for reward in raw_rewards]
+    for reward in numbers:
+        if not abs(reward) <= LARGEST:
+            raise ValueError(
+                f"{name_of(envs[0])} paid a reward of {reward}. Check the code that computes it."
+            )
+    rewards = np.array(numbers)
     flags = _flags(envs[0], terminated), _flags(envs[0], truncated)
     return _encoded(observation_codec, observations, envs[0], "step"), rewards, *flags
 

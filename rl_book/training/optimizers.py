@@ -1,6 +1,7 @@
 """Optimisers and value losses, by name or from the user's function."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
@@ -17,11 +18,13 @@ NAMED: dict[str, Callable[..., optim.Optimizer]] = {
     "adam": optim.Adam,
     "adamw": optim.AdamW,
     "sgd": optim.SGD,
-    "adadelta": partial(optim.Adadelta, rho=0.95),
-    "rmsprop": partial(optim.RMSprop, alpha=0.99, eps=1e-5),
+    "adadelta": partial(optim.Adadelta, rho=0.95, foreach=True),
+    "rmsprop": partial(optim.RMSprop, alpha=0.99, eps=1e-5, foreach=True),
     # The DQN paper adds 0.01 under the root, and sums the loss over a batch of 32. PyTorch adds
     # eps outside the root, and we average, so the nearest value is √0.01 / 32.
-    "centered_rmsprop": partial(optim.RMSprop, alpha=0.95, eps=0.1 / 32, centered=True),
+    "centered_rmsprop": partial(
+        optim.RMSprop, alpha=0.95, eps=0.1 / 32, centered=True, foreach=True
+    ),
 }
 
 
@@ -63,7 +66,7 @@ class Optimizer:
 
     @cached_property
     def _gradient(self) -> Tensor:
-        """All gradients in one vector, so that zeroing or clipping them is a single operation."""
+        """All gradients in one vector, so that clipping them is a single operation."""
         return self.parameters[0].new_zeros(sum(each.numel() for each in self.parameters))
 
     @cached_property
@@ -85,26 +88,27 @@ class Optimizer:
 
     def backward(self, loss: Tensor, twin: nn.Module | None = None) -> None:
         """Give the weights, or those of a `twin` of their network, the clipped gradient."""
-        loss.backward(inputs=self.clear(twin))
-        self.clip()
-
-    def clear(self, twin: nn.Module | None = None) -> list[nn.Parameter]:
-        """The weights, or a `twin`'s, ready to receive a gradient."""
         parameters = self.parameters if twin is None else trainable(twin.parameters())
-        self._gradient.zero_()
+        self.receive(parameters, gradients_of(loss, parameters))
+
+    def receive(self, parameters: list[nn.Parameter], gradients: list[Tensor]) -> None:
+        """Clip the gradients, and give them to the parameters."""
+        torch._foreach_copy_(self._views, gradients)
         for parameter, view in zip(parameters, self._views, strict=True):
             if parameter.grad is not view:
                 parameter.grad = view
-        return parameters
-
-    def clip(self) -> None:
-        length = self._gradient.norm()
-        if self.max_grad_norm is None:
-            self._gradient.mul_(length.isfinite())
-        else:
-            self._gradient.div_((length / self.max_grad_norm).clamp_(min=1))
-        self._gradient.nan_to_num_(0, 0, 0)
+        gradient, limit = self._gradient, self.max_grad_norm
+        length = torch.linalg.vector_norm(gradient)
         self.lengths = length if self.lengths is None else self.lengths + length
+        known = length.item() if length.is_cpu else math.nan  # on a CPU, asking is free
+        if known < (limit or math.inf):
+            return
+        if limit is None:
+            gradient.mul_(length.isfinite())
+        else:
+            gradient.div_((length / limit).clamp_(min=1))
+        if not math.isfinite(known):
+            gradient.nan_to_num_(0, 0, 0)
 
     def step(self, steps: int) -> None:
         if self.lr is not None:
@@ -171,9 +175,10 @@ class Separately:
 
     def descend(self, loss: Tensor, steps: int) -> None:
         """As `Optimizer.descend`, for the sum of the networks' losses."""
-        loss.backward(inputs=[each for optimizer in self.optimizers for each in optimizer.clear()])
+        weights = [each for optimizer in self.optimizers for each in optimizer.parameters]
+        gradients = iter(gradients_of(loss, weights))
         for optimizer in self.optimizers:
-            optimizer.clip()
+            optimizer.receive(optimizer.parameters, [next(gradients) for _ in optimizer.parameters])
             optimizer.step(steps)
 
     def state_dict(self) -> dict[str, Any]:
@@ -182,6 +187,15 @@ class Separately:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for optimizer, own in zip(self.optimizers, state["each"], strict=True):
             optimizer.load_state_dict(own)
+
+
+def gradients_of(loss: Tensor, parameters: list[nn.Parameter]) -> list[Tensor]:
+    """Dense, and zero for a parameter that the loss does not use."""
+    found = torch.autograd.grad(loss, parameters, allow_unused=True)
+    return [
+        torch.zeros_like(parameter) if each is None else each.to_dense() if each.is_sparse else each
+        for each, parameter in zip(found, parameters, strict=True)
+    ]
 
 
 def trainable(parameters: Iterable[nn.Parameter]) -> list[nn.Parameter]:

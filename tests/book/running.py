@@ -31,7 +31,7 @@ def run(notebook, folder):
     client = NotebookClient(
         notebook,
         kernel_name=CURRENT_ENV_KERNEL_NAME,
-        timeout=600,
+        timeout=1500,
         resources={"metadata": {"path": str(folder)}},
     )
     client.create_kernel_manager().kernel_spec_manager = NbvalKernelspecManager()

@@ -81,6 +81,17 @@ def test_the_rate_follows_its_schedule_unless_the_factory_keeps_its_own(optimize
     assert agent.optimizer.inner.param_groups[0]["lr"] == rate
 
 
+def test_a_sparse_gradient_counts_and_a_weight_that_the_loss_skips_stays():
+    table, spare = nn.Embedding(2, 1, sparse=True, _weight=torch.zeros(2, 1)), nn.Linear(1, 1)
+    agent = quick_dqn(optimizer="sgd", lr=1.0, max_grad_norm=None)
+    optimizer = agent.make_optimizer(nn.ModuleList([table, spare]))
+    optimizer.descend(spare.bias.sum(), 0)
+    before = spare.bias.item()
+    optimizer.descend(table(torch.tensor([1, 1])).sum(), 0)
+    assert table.weight.flatten().tolist() == [0, -2]
+    assert spare.bias.item() == before
+
+
 def test_a_long_gradient_is_shortened_and_a_short_one_is_not():
     agent, layer = quick_dqn(optimizer="sgd", lr=1.0, max_grad_norm=5.0), nn.Linear(1, 1)
     optimizer = agent.make_optimizer(layer)
