@@ -18,7 +18,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 90
+    timeout-minutes: 120
     defaults:
       run:
         shell: bash
@@ -35,4 +35,4 @@ jobs:
       - name: Drop the pins, to find out whether the newest releases still work
         if: github.event_name == 'schedule'
         run: ": > constraints.txt"
-      - run: bash .ci/run
+      - run: bash .ci/run --all
