@@ -1,5 +1,6 @@
 """Optimisers and value losses, by name or from the user's function."""
 
+import contextlib
 import inspect
 import math
 import warnings
@@ -114,9 +115,16 @@ class Optimizer:
         if self.lr is not None:
             for group in self.inner.param_groups:
                 group["lr"] = value_at(self.lr, steps)
-        if self.is_plain_adam and self.inner.state and self.inner.defaults["fused"]:
+        if not self.inner.state:
+            self._first_step()
+        elif self.is_plain_adam and self.inner.defaults["fused"]:
             self._adam_step()
         else:
+            self.inner.step()
+
+    def _first_step(self) -> None:
+        """PyTorch makes its step counts on the default device, which may not be the weights'."""
+        with torch.device("cpu") if self.parameters[0].is_cpu else contextlib.nullcontext():
             self.inner.step()
 
     @cached_property
@@ -145,7 +153,7 @@ class Optimizer:
                 parameter.grad = torch.zeros_like(parameter)
             for group in self.inner.param_groups:
                 group["lr"] = 0.0
-            self.inner.step()
+            self._first_step()
             for group, rate in zip(self.inner.param_groups, rates, strict=True):
                 group["lr"] = rate
         states = (self.inner.state.get(parameter, {}) for parameter in self.parameters)
