@@ -145,9 +145,12 @@ class NGU(R2D2):
         short = min(config.short_gamma, config.gamma)
         return self.arm_discounts(config.mixtures, config.gamma, short)
 
+    def _betas(self) -> np.ndarray:  # [arms]
+        return self._shares * self.now(self.config.intrinsic_scale)
+
     def scales(self, notes: Tensor) -> Tensor:  # [..., 3] -> [...]
         """β of the arm in each note."""
-        return self.tensor(self._shares * self.now(self.config.intrinsic_scale))[arms_of(notes)]
+        return self.tensor(self._betas())[arms_of(notes)]
 
     def choose_arm(self, actor: int) -> int:
         """The arm for an actor's next episode."""
@@ -214,9 +217,8 @@ class NGU(R2D2):
         notes[:, INTRINSIC], visits = self.novelty(see(frames), visits, training=True)
         self.memory = (state, actions, notes, *visits)
 
-        scales = self._shares[self._arms] * self.now(self.config.intrinsic_scale)
         intrinsic = self.notes()[:, INTRINSIC]
-        record_bonuses(self, step, scales * intrinsic)
+        record_bonuses(self, step, self._betas()[self._arms] * intrinsic)
         self.report([("novelty", float(intrinsic.mean()))])
         for copy in np.flatnonzero(step.terminated | step.truncated):
             self.record("arm", self._arms[copy])
