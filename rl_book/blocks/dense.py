@@ -1,8 +1,9 @@
 """A dense layer that multiplies large matrices with oneDNN.
 
-PyTorch hands `nn.Linear` to MKL. On an AMD processor with AVX-512, oneDNN, which PyTorch also
-carries, is twice as fast. Its calls cost more to set up, so only large products gain. On
-Intel's processors MKL is the faster, and is left to do the work.
+PyTorch hands `nn.Linear` to MKL. On an AMD processor whose AVX-512 units have the full width,
+oneDNN, which PyTorch also carries, is twice as fast. Its calls cost more to set up, so only large
+products gain. On Intel's processors, and on Zen 4 with its half-width units, an agent is faster
+with MKL, which is left to do the work.
 """
 
 from collections.abc import Mapping
@@ -17,8 +18,9 @@ AVAILABLE = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "
 
 
 def gains(processor: Mapping[str, Any]) -> bool:
-    """Whether a processor with these capabilities is AMD's, which alone have SSE4a, and recent."""
-    return bool(processor.get("sse4a") and processor.get("avx512_f"))
+    """Whether a processor with these capabilities is AMD's Zen 5 or later."""
+    # Only AMD's have SSE4a, and they gained AVX-VNNI with Zen 5.
+    return all(processor.get(each) for each in ("sse4a", "avx512_f", "avx_vnni"))
 
 
 # An older PyTorch cannot say what the processor is.

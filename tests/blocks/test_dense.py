@@ -9,9 +9,11 @@ from rl_book.training.optimizers import Optimizer
 
 
 def test_only_a_recent_amd_processor_leaves_mkl():
-    assert dense.gains({"sse4a": True, "avx512_f": True})
-    assert not dense.gains({"sse4a": False, "avx512_f": True})  # Intel
-    assert not dense.gains({"sse4a": True, "avx512_f": False})
+    zen_5 = {"sse4a": True, "avx512_f": True, "avx_vnni": True}
+    assert dense.gains(zen_5)
+    assert not dense.gains(zen_5 | {"sse4a": False})  # Intel
+    assert not dense.gains(zen_5 | {"avx_vnni": False})  # Zen 4
+    assert not dense.gains(zen_5 | {"avx512_f": False})
     assert not dense.gains({})
 
 
