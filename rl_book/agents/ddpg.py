@@ -60,8 +60,8 @@ class DDPGConfig(ReplayConfig):
     """The settings of DDPG. Until `learning_starts` its actions are uniformly random."""
 
     num_envs: Count = 4
-    lr: ScheduledRate = linear(2e-3, 3e-4, steps=20_000)
-    """The actor's learning rate."""
+    lr: ScheduledRate = 5e-4
+    """The actor's learning rate. A hasty actor can stick at the bounds, where tanh is flat."""
     gamma: Share = 0.98
     layer_norm: bool = True
     train_every: Count = 8
