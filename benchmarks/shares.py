@@ -9,17 +9,20 @@ from unittest import mock
 import torch
 
 import rl_book as rl
+from rl_book.blocks.actor_critic import ActorCritic
 from rl_book.envs import boundary
-from rl_book.training.optimizers import Optimizer
+from rl_book.training import optimizers
 
 TIMED = {
     "env": [(boundary, "step"), (boundary, "reset")],
     "passes": [
         (torch.nn.Module, "__call__"),
+        (ActorCritic, "step"),
         (torch.autograd, "backward"),
         (torch.autograd, "grad"),
+        (optimizers, "differentiate"),
     ],
-    "optimiser": [(Optimizer, "step")],
+    "optimiser": [(optimizers.Optimizer, "step")],
 }
 
 

@@ -92,12 +92,12 @@ class A2C(PolicyAgent):
         log_probs = self.policy.log_probs(outputs.statistics, batch.actions)
         diagnostics = self.improve(outputs, self.policy_loss(log_probs, advantages), targets)
 
-        if self.passed(REPORT_EVERY):  # it costs a second pass
+        if self.passed(REPORT_EVERY):  # these cost a second pass, so only now and then
             with torch.no_grad():
                 moved = self.network(batch.observations, batch.memory, batch.starts).statistics
                 kl = self.approximate_kl(self.policy.log_probs(moved, batch.actions), log_probs)
-            diagnostics.append(("kl", kl))
-        return diagnostics + self.rate_critic(outputs, targets)
+            diagnostics += [("kl", kl), *self.rate_critic(outputs, targets)]
+        return diagnostics
 
     @torch.no_grad()
     def judge(self, batch: Batch, outputs: Outputs) -> tuple[Tensor, Tensor]:  # [T, B], [T, B]

@@ -202,11 +202,7 @@ class DDPG(ReplayAgent):
         loss = torch.stack([self.value_loss(each, targets, batch.weights) for each in q]).sum()
         self.critic_optimizer.descend(loss, self.steps)
         q_taken = q[0].detach()
-        report = {
-            "loss": loss.detach(),
-            "mean_value": q_taken.mean(),
-            "td_errors": targets - q_taken,
-        }
+        report = {"loss": loss.detach(), "mean_value": q_taken, "td_errors": targets - q_taken}
 
         if (self.updates + 1) % config.policy_delay == 0:
             loss = self.actor_loss(self.actor, self.critics[0], batch.observations)

@@ -184,7 +184,8 @@ class DQN(ReplayAgent):
         super().iterate()
         config = self.config
         period = config.target_update_every or (128 if config.tau == 1 else config.train_every)
-        for _ in range(self.passed(period)):
+        due = self.passed(period)
+        for _ in range(min(due, 1) if config.tau == 1 else due):  # a second copy changes nothing
             self.soft_update(self.target_network, self.online, config.tau)
         self.report([("epsilon", self.now(config.epsilon))])
 
@@ -195,7 +196,7 @@ class DQN(ReplayAgent):
         loss = self.value_loss(q_taken, targets, batch.weights)
         self.optimizer.descend(loss, self.steps)
         q_taken = q_taken.detach()
-        return {"loss": loss.detach(), "mean_value": q_taken.mean(), "td_errors": targets - q_taken}
+        return {"loss": loss.detach(), "mean_value": q_taken, "td_errors": targets - q_taken}
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> Tensor:  # [B]

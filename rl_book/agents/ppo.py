@@ -112,14 +112,16 @@ class PPO(A2C):
             fields = [field.flatten(0, 1)[None] for field in fields]
         length, columns = fields[0].shape[:2]
         count = math.ceil(columns / max(config.batch_size // length, 1))
+        seen = []
         for _ in range(config.epochs):
             order = torch.randperm(columns, generator=self.generator, device=self.device)
             for chosen in order.tensor_split(count):
                 memory = None if batch.memory is None else batch.memory[chosen]
-                diagnostics += self.step(
-                    memory, *(field.index_select(1, chosen) for field in fields)
-                )
-        return diagnostics
+                losses, pair = self.step(memory, *(each.index_select(1, chosen) for each in fields))
+                diagnostics += losses
+                seen.append(pair)
+        new, old = (torch.cat(each, dim=1) for each in zip(*seen, strict=True))
+        return diagnostics + self.rate_policy(new, old)
 
     def step(
         self,
@@ -130,8 +132,8 @@ class PPO(A2C):
         old_log_probs: Tensor,  # [T, B]
         advantages: Tensor,  # [T, B]
         targets: Tensor,  # [T, B]
-    ) -> list[tuple[str, Tensor]]:
-        """Learn from one minibatch."""
+    ) -> tuple[list[tuple[str, Tensor]], tuple[Tensor, Tensor]]:
+        """Learn from one minibatch. Return the losses, and the new and old log-probabilities."""
         clip_range = self.now(self.config.clip_range)
         if self.config.normalize_advantages:
             advantages = self.standardize(advantages)
@@ -139,11 +141,12 @@ class PPO(A2C):
         log_probs = self.policy.log_probs(outputs.statistics, actions)
         ratios = self.probability_ratios(log_probs, old_log_probs)
         policy_loss = -self.clipped_objective(ratios, advantages, clip_range).mean()
-        return [
-            *self.improve(outputs, policy_loss, targets),
-            ("kl", self.approximate_kl(log_probs.detach(), old_log_probs)),
-            ("clip_fraction", ((ratios.detach() - 1).abs() > clip_range).float().mean()),
-        ]
+        return self.improve(outputs, policy_loss, targets), (log_probs.detach(), old_log_probs)
+
+    def rate_policy(self, log_probs: Tensor, old_log_probs: Tensor) -> list[tuple[str, Tensor]]:
+        changes = (self.probability_ratios(log_probs, old_log_probs) - 1).abs()
+        clipped = (changes > self.now(self.config.clip_range)).float().mean()
+        return [("kl", self.approximate_kl(log_probs, old_log_probs)), ("clip_fraction", clipped)]
 
     def bypassed_hooks(self) -> dict[str, str]:
         bypassed = super().bypassed_hooks() | {"policy_loss": "A2C; PPO has clipped_objective"}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from rl_book.blocks.networks import run
 from rl_book.blocks.recurrent import masked_unroll
 
 
@@ -51,7 +52,7 @@ class ActorCritic(nn.Module):
 
     def step(self, observations: Tensor, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The policy alone, for one step: [B, *shape], [B, M] -> [B, P], [B, M]."""
-        features = self.encoder(observations)
+        features = run(self.encoder, observations)
         if memory is not None:
             memory = self._remember(features, memory)
             features = torch.cat([features, memory.chunk(2, dim=1)[0]], dim=1)
@@ -64,7 +65,7 @@ class ActorCritic(nn.Module):
         starts: Tensor | None = None,  # [T, B], bool: wipe the memory before this step
     ) -> Outputs:
         steps, flat = observations.shape[:2], observations.flatten(0, 1)
-        features, memories = self.encoder(flat), None
+        features, memories = run(self.encoder, flat), None
         if memory is not None:
             if starts is None:
                 starts = torch.zeros(steps, dtype=torch.bool, device=memory.device)
@@ -72,8 +73,8 @@ class ActorCritic(nn.Module):
             features = torch.cat([features, memories.flatten(0, 1).chunk(2, dim=1)[0]], dim=1)
         statistics = self._statistics(features).view(*steps, -1)
         if self.critic_encoder is not None:
-            features = self.critic_encoder(flat)
-        critic = self.critic_head(features).view(*steps, -1)
+            features = run(self.critic_encoder, flat)
+        critic = run(self.critic_head, features).view(*steps, -1)
         return Outputs(statistics, critic, features.view(*steps, -1), memories)
 
     def _remember(self, features: Tensor, memory: Tensor) -> Tensor:
@@ -82,7 +83,7 @@ class ActorCritic(nn.Module):
         return torch.cat(self.lstm(features, memory.chunk(2, dim=1)), dim=1)
 
     def _statistics(self, features: Tensor) -> Tensor:
-        outputs = self.policy_head(features)
+        outputs = run(self.policy_head, features)
         if self.log_stds is None:
             return outputs
         return torch.cat([outputs, self.log_stds.expand_as(outputs)], dim=-1)

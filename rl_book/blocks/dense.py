@@ -28,7 +28,7 @@ USABLE = AVAILABLE and gains(getattr(torch.cpu, "get_capabilities", dict)())
 
 
 def dense(inputs: int, outputs: int) -> nn.Linear:
-    return (WideLinear if min(inputs, outputs) >= WIDE else nn.Linear)(inputs, outputs)
+    return (WideLinear if USABLE and min(inputs, outputs) >= WIDE else nn.Linear)(inputs, outputs)
 
 
 class WideLinear(nn.Linear):

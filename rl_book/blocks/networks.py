@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from rl_book.blocks.dense import dense
 
@@ -25,24 +26,29 @@ def mlp(inputs: int, hidden: Sequence[int], layer_norm: bool = False) -> nn.Sequ
     return Layers(*layers)
 
 
-class Layers(nn.Sequential):
-    """Runs plain layers directly: calling a small one as a module takes as long as its arithmetic.
+def run(layer: nn.Module, input: Tensor) -> Tensor:
+    """`layer(input)`, directly: calling a small layer as a module takes as long as its arithmetic.
 
-    A layer with a hook of its own is called as usual. Global module hooks see only the whole.
+    A layer with a hook of its own is called as usual. Global module hooks do not see the others.
     """
+    hooks = layer._forward_hooks or layer._forward_pre_hooks
+    if hooks or layer._backward_hooks or layer._backward_pre_hooks:
+        return layer(input)
+    kind = type(layer)
+    if kind is nn.Linear:
+        weights: Any = layer._parameters
+        return linear(input, weights["weight"], weights["bias"])
+    if kind is nn.ReLU and layer.inplace:
+        return input.relu_()
+    return layer.forward(input) if kind in (Layers, nn.LayerNorm) else layer(input)
+
+
+class Layers(nn.Sequential):
+    """Passes its input through each layer by `run`."""
 
     def forward(self, input: Tensor) -> Tensor:
         for layer in self:
-            hooks = layer._forward_hooks or layer._forward_pre_hooks
-            if hooks or layer._backward_hooks or layer._backward_pre_hooks:
-                input = layer(input)
-            elif type(layer) is nn.Linear:
-                weights: Any = layer._parameters
-                input = nn.functional.linear(input, weights["weight"], weights["bias"])
-            elif type(layer) is nn.ReLU and layer.inplace:
-                input = input.relu_()
-            else:
-                input = layer.forward(input)
+            input = run(layer, input)
         return input
 
 
@@ -133,7 +139,15 @@ def frozen_copy(network: AnyModule) -> AnyModule:
 @torch.no_grad()
 def soft_update(target: nn.Module, online: nn.Module, tau: float) -> None:
     """Move `target` the share `tau` of the way to `online`. With `tau` 1 it becomes a copy."""
-    for old, new in zip(target.parameters(), online.parameters(), strict=True):
+    for old, new in zip(_held(target, "_parameters"), _held(online, "_parameters"), strict=True):
         old.lerp_(new, tau)
-    for old_buffer, new_buffer in zip(target.buffers(), online.buffers(), strict=True):
-        old_buffer.copy_(new_buffer)
+    for old, new in zip(_held(target, "_buffers"), _held(online, "_buffers"), strict=True):
+        old.copy_(new)
+
+
+def _held(network: nn.Module, kind: str) -> list[Tensor]:
+    """As `parameters()` or `buffers()`, which spend most of their time on making up names."""
+    found = [each for each in getattr(network, kind).values() if each is not None]
+    for part in network._modules.values():
+        found += [] if part is None else _held(part, kind)
+    return list({id(each): each for each in found}.values())

@@ -73,7 +73,11 @@ class Replay:
             if turn == 0:
                 self._turns = self.rng.integers(self.store_every, size=len(kept))
             kept = kept[self._turns == turn]
-        self._positions[(self._stored + np.arange(len(kept))) % self.capacity] = kept
+        first = self._stored % self.capacity
+        if first + len(kept) <= self.capacity:
+            self._positions[first : first + len(kept)] = kept
+        else:
+            self._positions[(first + np.arange(len(kept))) % self.capacity] = kept
         self._stored += len(kept)
 
     def sample(self, batch_size: int) -> Sample:

@@ -53,10 +53,12 @@ class Tape:
         starts: np.ndarray,  # [N], bool: the step is the first of its episode
     ) -> np.ndarray:  # [N]
         """Record one step of every copy, and return their positions."""
-        here, before, after = (self._row(offset) for offset in (0, -1, 1))
-        self._free_slots += [slot for slot in self.final_slots[here].tolist() if slot >= 0]
-        self.final_slots[here] = -1
-        self.ages[here] = np.minimum(self.ages[before] + 1, self.history - 1)
+        here, before, after = self._row(0), self._row(-1), self._row(1)
+        if freed := [slot for slot in self.final_slots[here].tolist() if slot >= 0]:
+            self._free_slots += freed
+            self.final_slots[here] = -1
+        if self.history > 1:
+            self.ages[here] = np.minimum(self.ages[before] + 1, self.history - 1)
         for copy in starts.nonzero()[0].tolist() if self.written else range(self.copies):
             if self.written:
                 self.final_slots[before.start + copy] = self._set_aside(here.start + copy)
@@ -75,7 +77,9 @@ class Tape:
         ends[:, -1] = True
         last = run[np.arange(len(run)), ends.argmax(axis=1)]  # [B]
 
-        successors = np.column_stack([self._past(last)[:, 1:], (last + self.copies) % self.size])
+        successors = (last[:, None] + self.copies) % self.size
+        if self.history > 1:
+            successors = np.concatenate([self._past(last)[:, 1:], successors], axis=1)
         next_frames = self._gather(self.frames, successors)
         if (ended := np.flatnonzero(self.final_slots[last] >= 0)).size:
             finals = self._gather(self.finals, self.final_slots[last[ended]])
@@ -118,6 +122,8 @@ class Tape:
 
     def _past(self, positions: np.ndarray) -> np.ndarray:  # [B] -> [B, K]
         """Where each step's frames are, oldest first. An episode's first frame fills the gaps."""
+        if self.history == 1:
+            return positions[:, None]
         back = np.minimum(np.arange(self.history)[::-1], self.ages[positions, None])
         return (positions[:, None] - self.copies * back) % self.size
 

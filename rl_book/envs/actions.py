@@ -1,5 +1,8 @@
 """Actions as agents choose them -> actions inside the env's own space."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from gymnasium import Space, spaces
 
@@ -43,15 +46,22 @@ class ActionCodec:
             self.size = int(space.nvec.sum())
         else:
             self.size = spaces.flatdim(space)
+        self._bounds = None
         if isinstance(space, spaces.Box):
             self._bounds = space.low.astype(np.float64), space.high.astype(np.float64)
+        self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
+
+    def one_each(self, actions: np.ndarray) -> Sequence[Any] | np.ndarray:  # [B, ...]
+        """As `to_env`, for envs that take one action each. A discrete one is a plain int."""
+        if self._first is None:
+            return self.to_env(actions)
+        return [self._first + int(action) for action in actions.reshape(len(actions)).tolist()]
 
     def to_env(self, actions: np.ndarray) -> np.ndarray:  # [B, ...] -> [B, *space.shape]
-        space = self.space
-        actions = actions.reshape(len(actions), *(space.shape or ()))
-        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        space: Any = self.space
+        actions = actions.reshape(len(actions), *space.shape)
+        if self._bounds is None:
             return (actions + space.start).astype(space.dtype)
-        assert isinstance(space, spaces.Box)
         low, high = self._bounds
         scaled = low + (actions.astype(np.float64) + 1) * (high - low) / 2
         scaled = np.minimum(np.maximum(scaled, low), high)

@@ -11,6 +11,7 @@ from rl_book.envs.actions import ActionCodec
 from rl_book.envs.observations import LARGEST, Misfit, ObservationCodec, fill, push
 from rl_book.envs.source import as_number, name_of
 
+SEQUENCES = (tuple, list)
 NEW_STEP = (
     "Gymnasium's step returns five values: (observation, reward, terminated, truncated, info). If "
     "the env was written for the old Gym, split its `done` into those two flags."
@@ -60,8 +61,9 @@ class EnvBatch:
             self._stacks = fill(firsts, self._observations.history)
             self._returns = np.zeros(len(self.envs))
             self._lengths = np.zeros(len(self.envs), np.int64)
+            self._starts = np.ones(len(self.envs), bool)
             self._running = True
-        return self._stacks, self._lengths == 0
+        return self._stacks, self._starts
 
     def step(self, actions: np.ndarray) -> Step:  # [N, ...]
         stacks, starts = self.observe()
@@ -74,7 +76,8 @@ class EnvBatch:
         self._lengths += 1
 
         episodes = []
-        if ended := (terminated | truncated).nonzero()[0].tolist():
+        self._starts = terminated | truncated
+        if ended := self._starts.nonzero()[0].tolist():
             episodes = [(float(self._returns[copy]), int(self._lengths[copy])) for copy in ended]
             firsts = reset_each([self.envs[copy] for copy in ended], (), self._observations)
             self._stacks = successors.copy()
@@ -95,11 +98,10 @@ def step_each(
     action_codec: ActionCodec,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # [N, F], [N], [N] bool, [N] bool
     """Step each env once, and return the frames, rewards, terminations and truncations."""
-    sent = action_codec.to_env(actions)
-    each = sent.tolist() if isinstance(action_codec.space, gym.spaces.Discrete) else sent
-    results = [step(env, action) for env, action in zip(envs, each, strict=True)]
+    sent = action_codec.one_each(actions)
+    results = [step(env, action) for env, action in zip(envs, sent, strict=True)]
     observations, raw_rewards, terminated, truncated, _ = zip(*results, strict=True)
-    numbers = [as_number(reward) for reward in raw_rewards]
+    numbers = [reward if type(reward) is float else as_number(reward) for reward in raw_rewards]
     for reward in numbers:
         if not abs(reward) <= LARGEST:
             raise ValueError(
@@ -126,8 +128,8 @@ def step(env: gym.Env, action: Any) -> tuple[Any, ...]:
         if "unpack (expected 5, got 4)" not in str(error):
             raise
         raise ValueError(f"{name_of(env)}.step returned 4 values. {NEW_STEP}") from error
-    if not isinstance(result, tuple | list) or len(result) != 5:
-        found = f"{len(result)} values" if isinstance(result, tuple | list) else repr(result)
+    if not isinstance(result, SEQUENCES) or len(result) != 5:
+        found = f"{len(result)} values" if isinstance(result, SEQUENCES) else repr(result)
         raise ValueError(f"{name_of(env)}.step returned {found}. {NEW_STEP}")
     return tuple(result)
 
@@ -140,7 +142,7 @@ def reset(env: gym.Env, seed: int | None) -> Any:
         if "reset() got an unexpected keyword" not in str(error):
             raise
         raise TypeError(f"{error}. {NEW_RESET}") from error
-    if not (isinstance(result, tuple | list) and len(result) == 2 and _is_info(result[1])):
+    if not (isinstance(result, SEQUENCES) and len(result) == 2 and _is_info(result[1])):
         raise ValueError(f"{name_of(env)}.reset returned {result!r:.80}. {NEW_RESET}")
     return result[0]
 

@@ -77,7 +77,7 @@ class Part:
         if self.channels_last:
             batch = batch.transpose(0, 3, 1, 2)
         batch = batch.reshape(len(batch), -1)
-        if batch.dtype.kind == "f" and not float(np.abs(batch).max(initial=0)) <= LARGEST:
+        if batch.dtype.kind == "f" and not _is_finite(batch):
             raise Misfit(f"{self.name} holds NaN or infinity. Check the code that computes it.")
         if self.counts is not None:
             return self._one_hot(batch, self.counts)
@@ -143,6 +143,8 @@ class ObservationCodec:
         self.shapes: list[tuple[int, ...]] = [(history * c, h, w) for c, h, w in pictures]
         if self._vectors:
             self.shapes.append((history * sum(part.size for part in self._vectors),))
+        # Then a frame is what the network reads, but for its shape.
+        self.is_plain = len(self.parts) == 1 and not self._bytes
         flat = (sum(map(math.prod, self.shapes)),)
         self.shape = self.shapes[0] if len(self.shapes) == 1 else flat
 
@@ -197,6 +199,8 @@ class ObservationCodec:
 
 def push(stacks: np.ndarray, frames: np.ndarray) -> np.ndarray:  # [B, K, F], [B, F] -> [B, K, F]
     """Drop the oldest frame of each stack and append the newest."""
+    if stacks.shape[1] == 1:
+        return frames[:, None]
     return np.concatenate([stacks[:, 1:], frames[:, None]], axis=1)
 
 
@@ -221,6 +225,14 @@ def unbatch(space: Space, observation: Any) -> list[Any] | None:
             is_list = isinstance(observation, list) and len(observation) > 0
             return observation if is_list and isinstance(observation[0], Mapping) else None
     return None
+
+
+def _is_finite(batch: np.ndarray) -> bool:
+    """Also once it is made float32."""
+    # For a few numbers, Python is quicker than NumPy. No entry is larger than the vector is long.
+    if batch.size <= 64 and math.hypot(*batch.ravel().tolist()) <= LARGEST:
+        return True
+    return float(np.abs(batch).max()) <= LARGEST
 
 
 def _row(space: Space, batch: Any, index: int) -> Any:

@@ -363,8 +363,11 @@ class Agent(MeetsEnv):
     def report_tensors(
         self, diagnostics: Iterable[tuple[str, Tensor]], *others: Tensor
     ) -> list[np.ndarray]:
-        """Report scalars, and return `others`. All come to the host in one transfer."""
-        names, tensors = zip(*diagnostics, strict=True)
+        """Report the mean of each name's tensors, and return `others`, all in one transfer."""
+        groups: dict[str, list[Tensor]] = {}
+        for name, tensor in diagnostics:
+            groups.setdefault(name, []).append(tensor)
+        names, tensors = list(groups), map(_mean, groups.values())
         lengths = [each.lengths for each in self._optimizers if each.lengths is not None]
         for optimizer in self._optimizers:
             optimizer.lengths = None
@@ -495,3 +498,9 @@ class Agent(MeetsEnv):
         if message not in self._warned:
             self._warned.add(message)
             warnings.warn(message, stacklevel=4)
+
+
+def _mean(tensors: list[Tensor]) -> Tensor:  # all [], or all [B] -> []
+    if tensors[0].dim():
+        return torch.cat(tensors).float().mean()
+    return tensors[0] if len(tensors) == 1 else torch.stack(tensors).float().mean()

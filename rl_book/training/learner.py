@@ -170,7 +170,7 @@ class SequenceLearner(Agent):
             run_round(
                 self,
                 (self._draw() for _ in range(updates)),
-                mean=lambda errors, batch: masked_mean(errors, batch.mask),
+                size=lambda errors, batch: masked_mean(errors.abs(), batch.mask),
                 rank=lambda errors, batch: self._priorities(errors, batch.mask),
             )
 

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import math
+import operator
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
@@ -10,10 +11,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn, optim
-from torch.optim.adam import adam
 
 from rl_book.blocks.schedules import Rate, value_at
 from rl_book.training.config import OptimizerChoice
+from rl_book.training.shortcuts import Shortcut, differentiate, find_shortcut, views_of
 
 NAMED: dict[str, Callable[..., optim.Optimizer]] = {
     "adam": optim.Adam,
@@ -36,7 +37,7 @@ class Optimizer:
     every step would make a GPU wait: `lengths` keeps the evidence until the agent next reports.
     """
 
-    lengths: Tensor | None = None  # [], the sum of the gradients' lengths since then
+    lengths: Tensor | None = None  # [], the sum of the lengths not yet known to be finite
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class Optimizer:
         make = NAMED[choice] if isinstance(choice, str) else choice
         self.lr = lr if _has_keyword(make, "lr") else None
         options: dict[str, Any] = {} if self.lr is None else {"lr": value_at(lr, 0)}
-        self.is_plain_adam = choice == "adam"
+        self.name = choice if isinstance(choice, str) else None
         if choice in ("adam", "adamw"):
             options["eps"] = adam_epsilon
             options["fused"] = self.parameters[0].device.type in ("cpu", "cuda") or None
@@ -72,11 +73,11 @@ class Optimizer:
 
     @cached_property
     def _views(self) -> list[Tensor]:
-        pieces = self._gradient.split([each.numel() for each in self.parameters])
-        return [
-            piece.as_strided(parameter.shape, parameter.stride())
-            for piece, parameter in zip(pieces, self.parameters, strict=True)
-        ]
+        return views_of(self._gradient, self.parameters)
+
+    @cached_property
+    def _shortcut(self) -> Shortcut | None:
+        return find_shortcut(self.name, self.inner)
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickling would give each view a storage of its own.
@@ -100,8 +101,9 @@ class Optimizer:
                 parameter.grad = view
         gradient, limit = self._gradient, self.max_grad_norm
         length = torch.linalg.vector_norm(gradient)
-        self.lengths = length if self.lengths is None else self.lengths + length
         known = length.item() if length.is_cpu else math.nan  # on a CPU, asking is free
+        if not math.isfinite(known):
+            self.lengths = length if self.lengths is None else self.lengths + length
         if known < (limit or math.inf):
             return
         if limit is None:
@@ -117,8 +119,9 @@ class Optimizer:
                 group["lr"] = value_at(self.lr, steps)
         if not self.inner.state:
             self._first_step()
-        elif self.is_plain_adam and self.inner.defaults["fused"]:
-            self._adam_step()
+        elif self._holds_gradients() and self._shortcut:
+            with torch.no_grad():
+                self._shortcut.step(self._gradient, self._views)
         else:
             self.inner.step()
 
@@ -127,26 +130,13 @@ class Optimizer:
         with torch.device("cpu") if self.parameters[0].is_cpu else contextlib.nullcontext():
             self.inner.step()
 
-    @cached_property
-    def _moments(self) -> list[list[Tensor]]:
-        states = [self.inner.state[each] for each in self.parameters]
-        return [[state[name] for state in states] for name in ("exp_avg", "exp_avg_sq", "step")]
-
-    def _adam_step(self) -> None:
-        """`Adam.step` without its bookkeeping, which takes longer than a small network's update."""
-        gradients: list[Any] = [each.grad for each in self.parameters]
-        if any(each is None for each in gradients) or len(self.inner.state) < len(gradients):
-            self.inner.step()
-            return
-        (group,), (means, squares, counts) = self.inner.param_groups, self._moments
-        names = ("lr", "eps", "weight_decay", "amsgrad", "maximize", "fused")
-        options = {name: group[name] for name in names}
-        options["beta1"], options["beta2"] = group["betas"]
-        with torch.no_grad():
-            adam(group["params"], gradients, means, squares, [], counts, **options)
+    def _holds_gradients(self) -> bool:
+        """A worker's come through a hook, which may give the weights others, or none."""
+        return all(map(operator.is_, [each.grad for each in self.parameters], self._views))
 
     def statistics(self) -> list[Tensor]:
         """The running statistics. PyTorch makes them at the first step, so take an empty one."""
+        vars(self).pop("_shortcut", None)  # the caller may move them
         if not self.inner.state:
             rates = [group["lr"] for group in self.inner.param_groups]
             for parameter in self.parameters:
@@ -171,7 +161,7 @@ class Optimizer:
                 stacklevel=2,
             )
             return
-        vars(self).pop("_moments", None)
+        vars(self).pop("_shortcut", None)
         self.inner.load_state_dict({**self.inner.state_dict(), "state": state["state"]})
 
 
@@ -199,7 +189,7 @@ class Separately:
 
 def gradients_of(loss: Tensor, parameters: list[nn.Parameter]) -> list[Tensor]:
     """Dense, and zero for a parameter that the loss does not use."""
-    found = torch.autograd.grad(loss, parameters, allow_unused=True)
+    found = differentiate(loss, parameters)
     return [
         torch.zeros_like(parameter) if each is None else each.to_dense() if each.is_sparse else each
         for each, parameter in zip(found, parameters, strict=True)

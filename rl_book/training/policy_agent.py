@@ -146,9 +146,9 @@ class PolicyAgent(Agent):
     def prepare(self, rollout: Rollout) -> Batch:
         cut = rollout.truncated & ~rollout.terminated
         cut[-1] = True
-        stacks, cuts = self.tensor(rollout.observations), self.tensor(np.flatnonzero(cut))
-        newest = self.tensor(rollout.next_frames).flatten(0, 1).index_select(0, cuts)
-        kept = stacks.flatten(0, 1).index_select(0, cuts)[:, 1:]
+        cuts, stacks = np.flatnonzero(cut), rollout.observations
+        newest = self.tensor(rollout.next_frames.reshape(cut.size, 1, -1)[cuts])
+        kept = self.tensor(stacks.reshape(cut.size, *stacks.shape[2:])[cuts, 1:])
         return Batch(
             self.senses.observations(stacks),
             self.tensor(rollout.actions),
@@ -157,8 +157,8 @@ class PolicyAgent(Agent):
             self.tensor(rollout.truncated),
             self.tensor(rollout.starts),
             self.tensor(rollout.memory[0]) if self.config.recurrent else None,
-            cuts,
-            self.senses.observations(torch.cat([kept, newest[:, None]], dim=1)),
+            self.tensor(cuts),
+            self.senses.observations(torch.cat([kept, newest], dim=1)),
         )
 
     @torch.no_grad()

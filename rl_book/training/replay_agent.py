@@ -76,7 +76,7 @@ class ReplayAgent(Agent):
     config: ReplayConfig
 
     def update(self, batch: Transitions) -> dict[str, Tensor]:
-        """Learn from a batch. Return "td_errors" [B], and any scalars for the history."""
+        """Learn from a batch. Return "td_errors" [B], and what the history should average."""
         raise NotImplementedError
 
     def td_errors(self, batch: Transitions) -> Tensor:  # [B]
@@ -112,7 +112,7 @@ class ReplayAgent(Agent):
             run_round(
                 self,
                 self._batches(self.passed(config.train_every) * config.gradient_steps),
-                mean=lambda errors, _: errors.mean(),
+                size=lambda errors, _: errors.abs(),
                 rank=lambda errors, _: self.priorities(errors, config.priority_exponent),
             )
 

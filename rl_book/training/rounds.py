@@ -14,7 +14,7 @@ Scalars = list[tuple[str, Tensor]]
 def run_round(
     agent: Any,
     batches: Iterable[tuple[Any, np.ndarray]],  # each with its indices in the replay
-    mean: Callable[[Tensor, Any], Tensor],  # of a batch's TD errors
+    size: Callable[[Tensor, Any], Tensor],  # a batch's TD errors -> their sizes [B], or the mean []
     rank: Callable[[Tensor, Any], Tensor],  # a batch's TD errors -> its priorities [B]
 ) -> None:
     """Call the agent's `update` on each batch. Reports and new priorities come back in one read."""
@@ -25,7 +25,7 @@ def run_round(
             report = agent.update(batch)
             agent.updates += 1
             td_errors = report.pop("td_errors")
-            scalars += [*report.items(), ("td_error", mean(td_errors.abs(), batch))]
+            scalars += [*report.items(), ("td_error", size(td_errors, batch))]
             if agent.config.prioritized:
                 drawn.append(indices)
                 priorities.append(rank(td_errors, batch))

@@ -24,9 +24,13 @@ class Senses:
             self.scaler = RewardScaler(config.num_envs, config.gamma)
 
     def observations(self, frames: np.ndarray | Tensor) -> Tensor:  # [..., K, F] -> [..., *shape]
-        if isinstance(frames, np.ndarray):
-            frames = torch.from_numpy(frames).to(self.device)
-        inputs = self.codec.decode(frames)
+        codec = self.codec
+        if not isinstance(frames, np.ndarray):
+            inputs = codec.decode(frames)
+        elif codec.is_plain:  # NumPy reshapes faster
+            inputs = self._tensor(frames.reshape(frames.shape[:-2] + codec.shape))
+        else:
+            inputs = codec.decode(self._tensor(frames))
         return self.normalizer(inputs) if self.normalizer else inputs
 
     def rewards(self, rewards: Tensor) -> Tensor:
@@ -61,3 +65,6 @@ class Senses:
                 raise ValueError(f"it was trained with normalize_{name}={name in state}")
             if part:
                 part.load_state_dict(state[name])
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)

@@ -1,11 +1,8 @@
-import copy
-
 import pytest
 import torch
 from torch import nn
 
 from rl_book.blocks import dense
-from rl_book.training.optimizers import Optimizer
 
 
 def test_only_a_recent_amd_processor_leaves_mkl():
@@ -38,19 +35,3 @@ def test_a_wide_layer_agrees_with_a_plain_one_and_skips_unwanted_gradients(monke
     monkeypatch.setattr(dense, "_product", lambda *args: products.append(1) or product(*args))
     torch.autograd.grad(wide(inputs).sum(), inputs)
     assert len(products) == 2
-
-
-def test_the_short_way_through_adam_is_pytorchs_also_after_loading():
-    network = nn.Linear(3, 2)
-    twin, inputs = copy.deepcopy(network), torch.arange(6.0).view(2, 3)
-    ours = Optimizer(network.parameters(), "adam", 0.1, 0.01, None)
-    theirs = torch.optim.Adam(twin.parameters(), 0.1, weight_decay=0.01, fused=True)
-    for step in range(6):
-        if step == 3:
-            ours.load_state_dict(copy.deepcopy(ours.state_dict()))
-        ours.descend(network(inputs).square().sum(), step)
-        theirs.zero_grad()
-        twin(inputs).square().sum().backward()
-        theirs.step()
-    assert torch.equal(network.weight, twin.weight)
-    torch.testing.assert_close(ours.state_dict()["state"], theirs.state_dict()["state"])

@@ -68,6 +68,16 @@ def test_a_soft_update_moves_weights_part_of_the_way_and_copies_buffers():
     assert (target.weight.item(), target.running_mean.item()) == (2, 3)
 
 
+def test_a_soft_update_moves_a_layer_that_is_used_twice_only_once():
+    layer = nn.Linear(1, 1, bias=False)
+    online = nn.Sequential(nn.Sequential(layer), nn.ReLU(), layer)
+    nn.init.zeros_(layer.weight)
+    target = networks.frozen_copy(online)
+    nn.init.ones_(layer.weight)
+    networks.soft_update(target, online, 0.25)
+    assert target[2].weight.item() == 0.25
+
+
 @pytest.mark.parametrize("side", [1, 2, 3, 15, 16, 35, 36])
 def test_the_cnn_fits_every_size(side):
     assert networks.count_features(networks.cnn((2, side, side + 1)), (2, side, side + 1)) > 0
