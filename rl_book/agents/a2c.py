@@ -92,7 +92,7 @@ class A2C(PolicyAgent):
         log_probs = self.policy.log_probs(outputs.statistics, batch.actions)
         diagnostics = self.improve(outputs, self.policy_loss(log_probs, advantages), targets)
 
-        if self.passed(REPORT_EVERY):  # these cost a second pass, so only now and then
+        if self.passed(REPORT_EVERY):  # only now and then, since kl costs a second pass
             with torch.no_grad():
                 moved = self.network(batch.observations, batch.memory, batch.starts).statistics
                 kl = self.approximate_kl(self.policy.log_probs(moved, batch.actions), log_probs)

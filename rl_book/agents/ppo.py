@@ -144,6 +144,7 @@ class PPO(A2C):
         return self.improve(outputs, policy_loss, targets), (log_probs.detach(), old_log_probs)
 
     def rate_policy(self, log_probs: Tensor, old_log_probs: Tensor) -> list[tuple[str, Tensor]]:
+        """How far the policy had moved, over all the minibatches together."""
         changes = (self.probability_ratios(log_probs, old_log_probs) - 1).abs()
         clipped = (changes > self.now(self.config.clip_range)).float().mean()
         return [("kl", self.approximate_kl(log_probs, old_log_probs)), ("clip_fraction", clipped)]

@@ -5,6 +5,7 @@ import signal
 
 import numpy as np
 import pytest
+import torch
 
 import rl_book as rl
 from rl_book.envs import probes
@@ -177,3 +178,13 @@ def test_state_carries_frames_and_memory_and_resets_row_by_row():
         agent.predict([[0, 2], [0, 2]], state)
         agent.predict([[0, 2], [0, 2]], state)
     assert len(warnings) == 1
+
+
+def test_tensors_of_one_name_are_reported_as_their_mean():
+    agent = rl.DQN("CartPole-v1", seed=0)
+    batches = [("sizes", torch.tensor([1.0, 2.0, 3.0])), ("sizes", torch.tensor([10.0]))]
+    counts = [("count", torch.tensor(1)), ("count", torch.tensor(4))]
+    (other,) = agent.report_tensors([*batches, *counts, ("lone", torch.tensor(7.0))], torch.ones(2))
+    means = {name: values.tolist() for name, values in agent.history.items()}
+    assert means == {"sizes": [4], "count": [2.5], "lone": [7]}
+    assert other.tolist() == [1, 1]
