@@ -22,6 +22,15 @@ def loss_of(network):
     return network(INPUTS).square().sum()
 
 
+def after_two_steps(name):
+    """The second is the first that takes the shortcut."""
+    network = make_network()
+    optimizer = Optimizer(network.parameters(), name, 0.1, 0.0, None)
+    for step in range(2):
+        optimizer.descend(loss_of(network), step)
+    return network, optimizer
+
+
 @pytest.mark.parametrize("weight_decay", [0.0, 0.01])
 @pytest.mark.parametrize("name", ["adam", "rmsprop"])
 def test_steps_are_pytorchs_own_also_after_loading_and_pickling(name, weight_decay):
@@ -41,15 +50,14 @@ def test_steps_are_pytorchs_own_also_after_loading_and_pickling(name, weight_dec
         theirs.step()
     assert (ours._shortcut is None) == (name == "rmsprop" and weight_decay > 0)
     torch.testing.assert_close(network.state_dict(), twin.state_dict())
+    if name == "adam":  # the very same kernel
+        assert all(map(torch.equal, network.parameters(), twin.parameters()))
     torch.testing.assert_close(ours.state_dict()["state"], theirs.state_dict()["state"])
 
 
 @pytest.mark.parametrize("name", ["adam", "rmsprop"])
 def test_statistics_that_were_moved_to_shared_memory_are_the_ones_that_change(name):
-    network = make_network()
-    optimizer = Optimizer(network.parameters(), name, 0.1, 0.0, None)
-    for step in range(2):
-        optimizer.descend(loss_of(network), step)
+    network, optimizer = after_two_steps(name)
     shared = []
     for statistic in optimizer.statistics():
         shared.append(statistic.clone().share_memory_())
@@ -61,10 +69,7 @@ def test_statistics_that_were_moved_to_shared_memory_are_the_ones_that_change(na
 
 @pytest.mark.parametrize("name", ["adam", "rmsprop"])
 def test_a_weight_whose_gradient_was_taken_away_stays_put(name):
-    network = make_network()
-    optimizer = Optimizer(network.parameters(), name, 0.1, 0.0, None)
-    for step in range(2):
-        optimizer.descend(loss_of(network), step)
+    network, optimizer = after_two_steps(name)
     before, head = copy.deepcopy(network[2]), network[2]
     optimizer.backward(loss_of(network))
     head.bias.grad = None
