@@ -119,12 +119,14 @@ class A2C(PolicyAgent):
     ) -> list[tuple[str, Tensor]]:
         """Add the critic's loss and the entropy bonus to the policy's loss, and take a step."""
         value_loss = self.value_loss(self.state_values(outputs), targets)
-        entropy = self.policy.entropy(outputs.statistics).mean()
-        loss = policy_loss + self.config.value_coef * value_loss
-        if entropy_coef := self.now(self.config.entropy_coef):
-            loss = loss - entropy_coef * entropy
+        terms = {"policy_loss": policy_loss, "value_loss": value_loss}
+        loss = policy_loss.add(value_loss, alpha=self.config.value_coef)
+        entropy_coef = self.now(self.config.entropy_coef)
+        if entropy_coef or self.passed(REPORT_EVERY):
+            terms["entropy"] = self.policy.entropy(outputs.statistics).mean()
+        if entropy_coef:
+            loss = loss - entropy_coef * terms["entropy"]
         self.descend(loss)
-        terms = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
         return [(name, term.detach()) for name, term in {"loss": loss, **terms}.items()]
 
     @torch.no_grad()

@@ -117,6 +117,9 @@ class ACER(Asynchronous, SequenceAgent):
             return super().state_values(outputs)
         return (outputs.statistics.softmax(dim=-1) * outputs.critic).sum(dim=-1)
 
+    def values_of(self, observations: Tensor, memory: Tensor | None) -> Tensor:  # [B]
+        return self.state_values(self.network(observations[None], memory))[0]
+
     def update(self, batch: Batch, outputs: Outputs, behaviour: Tensor) -> dict[str, Tensor]:
         """Learn from sequences that a policy with the statistics `behaviour` [T, B, P] played."""
         config = self.config

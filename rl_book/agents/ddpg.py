@@ -12,7 +12,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from rl_book.blocks.networks import frozen_copy, mlp, soft_update
+from rl_book.blocks.networks import frozen_copy, mlp, run, soft_update
 from rl_book.blocks.schedules import linear
 from rl_book.training.config import OptimizerChoice, takes
 from rl_book.training.playing import Context, Memory
@@ -98,8 +98,8 @@ class Critic(nn.Module):
         self.encoder, self.layers, self.head = encoder, layers, nn.Linear(width, 1)
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        inputs = torch.cat([self.encoder(observations), actions], dim=1)
-        return self.head(self.layers(inputs)).squeeze(1)
+        inputs = torch.cat([run(self.encoder, observations), actions], dim=1)
+        return run(self.head, run(self.layers, inputs)).squeeze(1)
 
 
 class Actor(nn.Module):
@@ -112,7 +112,7 @@ class Actor(nn.Module):
             nn.init.uniform_(weights, -3e-3, 3e-3)
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.head(self.encoder(observations)).tanh()
+        return run(self.head, run(self.encoder, observations)).tanh()
 
 
 def ou_step(noise: Tensor, kicks: Tensor, pull: float) -> Tensor:  # [B, D], [B, D] -> [B, D]

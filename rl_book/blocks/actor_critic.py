@@ -58,6 +58,12 @@ class ActorCritic(nn.Module):
             features = torch.cat([features, memory.chunk(2, dim=1)[0]], dim=1)
         return self._statistics(features), memory
 
+    def appraise(self, observations: Tensor, memory: Tensor | None) -> Tensor:
+        """The critic alone, for one step: [B, *shape], [B, M] -> [B, C]."""
+        if self.critic_encoder is None:
+            return self(observations[None], memory).critic[0]
+        return run(self.critic_head, run(self.critic_encoder, observations))
+
     def forward(
         self,
         observations: Tensor,  # [T, B, *shape]

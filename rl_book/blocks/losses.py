@@ -1,5 +1,7 @@
 """How far a predicted value is from its target, one loss a sample."""
 
+import math
+
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,4 +13,5 @@ def huber(predictions: Tensor, targets: Tensor) -> Tensor:  # [B], [B] -> [B]
 
 def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:  # [B], [B] -> [B]
     """Half the squared error, whose gradient is the error itself."""
-    return 0.5 * functional.mse_loss(predictions, targets, reduction="none")
+    # Huber's loss with no straight part is this in one operation, where halving `mse_loss` is two.
+    return functional.huber_loss(predictions, targets, reduction="none", delta=math.inf)

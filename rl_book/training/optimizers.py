@@ -16,6 +16,8 @@ from rl_book.blocks.schedules import Rate, value_at
 from rl_book.training.config import OptimizerChoice
 from rl_book.training.shortcuts import Shortcut, differentiate, find_shortcut, views_of
 
+LARGE = 50_000  # weights
+
 NAMED: dict[str, Callable[..., optim.Optimizer]] = {
     "adam": optim.Adam,
     "adamw": optim.AdamW,
@@ -38,6 +40,7 @@ class Optimizer:
     """
 
     lengths: Tensor | None = None  # [], the sum of the lengths not yet known to be finite
+    _given: list[Tensor] = []  # the gradients that `receive` last gave out
 
     def __init__(
         self,
@@ -76,6 +79,12 @@ class Optimizer:
         return views_of(self._gradient, self.parameters)
 
     @cached_property
+    def _is_dear_to_copy(self) -> bool:
+        """Adam does not need the one vector, and a large one crowds the CPU's cache."""
+        is_plain = all(each.is_cpu and each.is_contiguous() for each in self.parameters)
+        return self.name == "adam" and is_plain and len(self._gradient) >= LARGE
+
+    @cached_property
     def _shortcut(self) -> Shortcut | None:
         return find_shortcut(self.name, self.inner)
 
@@ -95,10 +104,22 @@ class Optimizer:
 
     def receive(self, parameters: list[nn.Parameter], gradients: list[Tensor]) -> None:
         """Clip the gradients, and give them to the parameters."""
-        torch._foreach_copy_(self._views, gradients)
-        for parameter, view in zip(parameters, self._views, strict=True):
-            if parameter.grad is not view:
-                parameter.grad = view
+        self._given = gradients if self._can_use_as_they_are(gradients) else self._views
+        if self._given is self._views:
+            torch._foreach_copy_(self._views, gradients)
+            self._clip()
+        for parameter, gradient in zip(parameters, self._given, strict=True):
+            if parameter.grad is not gradient:
+                parameter.grad = gradient
+
+    def _can_use_as_they_are(self, gradients: list[Tensor]) -> bool:
+        """Whether they are dear to copy, laid out as the weights are, and need no clipping."""
+        if not (self._is_dear_to_copy and all(map(Tensor.is_contiguous, gradients))):
+            return False
+        length = math.hypot(*map(Tensor.item, torch._foreach_norm(gradients)))
+        return length < (self.max_grad_norm or math.inf)
+
+    def _clip(self) -> None:
         gradient, limit = self._gradient, self.max_grad_norm
         length = torch.linalg.vector_norm(gradient)
         known = length.item() if length.is_cpu else math.nan  # on a CPU, asking is free
@@ -120,8 +141,8 @@ class Optimizer:
         if not self.inner.state:
             self._first_step()
         elif self._holds_gradients() and self._shortcut:
-            with torch.no_grad():
-                self._shortcut.step(self._gradient, self._views)
+            with torch.set_grad_enabled(False):
+                self._shortcut.step(self._gradient, self._given)
         else:
             self.inner.step()
 
@@ -132,7 +153,8 @@ class Optimizer:
 
     def _holds_gradients(self) -> bool:
         """A worker's come through a hook, which may give the weights others, or none."""
-        return all(map(operator.is_, [each.grad for each in self.parameters], self._views))
+        held = [each.grad for each in self.parameters]
+        return bool(self._given) and all(map(operator.is_, held, self._given))
 
     def statistics(self) -> list[Tensor]:
         """The running statistics. PyTorch makes them at the first step, so take an empty one."""

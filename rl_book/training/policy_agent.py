@@ -109,10 +109,13 @@ class PolicyAgent(Agent):
 
     def estimate(self, observations: Tensor) -> Tensor:
         blank = next(iter(self.blank_memory(len(observations))), None)
-        return self.state_values(self.network(observations[None], blank))[0]
+        return self.values_of(observations, blank)
 
     def state_values(self, outputs: Outputs) -> Tensor:  # [T, B]
         return outputs.critic.squeeze(-1)
+
+    def values_of(self, observations: Tensor, memory: Tensor | None) -> Tensor:  # [B]
+        return self.network.appraise(observations, memory).squeeze(-1)
 
     def bypassed_hooks(self) -> dict[str, str]:
         bypassed = super().bypassed_hooks()
@@ -147,8 +150,10 @@ class PolicyAgent(Agent):
         cut = rollout.truncated & ~rollout.terminated
         cut[-1] = True
         cuts, stacks = np.flatnonzero(cut), rollout.observations
-        newest = self.tensor(rollout.next_frames.reshape(cut.size, 1, -1)[cuts])
-        kept = self.tensor(stacks.reshape(cut.size, *stacks.shape[2:])[cuts, 1:])
+        successors: np.ndarray | Tensor = rollout.next_frames.reshape(cut.size, 1, -1)[cuts]
+        if self.config.frame_stack > 1:
+            kept = stacks.reshape(cut.size, *stacks.shape[2:])[cuts, 1:]
+            successors = torch.cat([self.tensor(kept), self.tensor(successors)], dim=1)
         return Batch(
             self.senses.observations(stacks),
             self.tensor(rollout.actions),
@@ -158,14 +163,14 @@ class PolicyAgent(Agent):
             self.tensor(rollout.starts),
             self.tensor(rollout.memory[0]) if self.config.recurrent else None,
             self.tensor(cuts),
-            self.senses.observations(torch.cat([kept, newest], dim=1)),
+            self.senses.observations(successors),
         )
 
     @torch.no_grad()
     def next_values(self, batch: Batch, outputs: Outputs) -> Tensor:  # [T, B]
         """The value of each step's true successor. It means nothing after a termination."""
         memory = None if outputs.memories is None else outputs.memories.flatten(0, 1)[batch.cuts]
-        beyond = self.state_values(self.network(batch.successors[None], memory))[0]
+        beyond = self.values_of(batch.successors, memory)
         ahead = self.state_values(outputs).roll(-1, dims=0)
         return ahead.flatten().index_copy(0, batch.cuts, beyond).view_as(ahead)
 

@@ -71,6 +71,8 @@ def choose_device(name: str, heavy: bool) -> torch.device:
 
 def read_back(tensors: Sequence[Tensor]) -> list[np.ndarray]:
     """Bring tensors to the host in one transfer, since each transfer makes a GPU wait."""
+    if len(tensors) == 1:
+        return [tensors[0].detach().cpu().numpy().flatten()]
     flat = torch.cat([tensor.detach().reshape(-1) for tensor in tensors]).cpu().numpy()
     ends = [0, *itertools.accumulate(tensor.numel() for tensor in tensors)]
     return [flat[start:end] for start, end in itertools.pairwise(ends)]

@@ -40,13 +40,19 @@ class Shortcut:
         self.weights = self.group["params"]
         self.states = [inner.state[each] for each in self.weights]
         self.counts = self.statistic("step")
-        self.ones = [torch.ones_like(self.counts[0])] * len(self.counts)
+        self.tallies = self.counts
+        if not self.counts[0].is_shared():  # then one addition can serve them all
+            self.tallies = [torch.stack(self.counts)]
+            self.counts = list(self.tallies[0])
+            for state, count in zip(self.states, self.counts, strict=True):
+                state["step"] = count
+        self.ones = [torch.ones_like(each) for each in self.tallies]
 
     def statistic(self, name: str) -> list[Tensor]:
         return [state[name] for state in self.states]
 
-    def step(self, gradient: Tensor, views: list[Tensor]) -> None:
-        """Descend a gradient, given both as one vector and as its pieces. Call it under no_grad."""
+    def step(self, gradient: Tensor, pieces: list[Tensor]) -> None:
+        """Descend a gradient's pieces, under no_grad. RMSprop also needs them as one vector."""
         raise NotImplementedError
 
 
@@ -57,12 +63,12 @@ class AdamShortcut(Shortcut):
         super().__init__(inner)
         self.moments = self.statistic("exp_avg"), self.statistic("exp_avg_sq")
 
-    def step(self, gradient: Tensor, views: list[Tensor]) -> None:
+    def step(self, gradient: Tensor, pieces: list[Tensor]) -> None:
         group = self.group
-        torch._foreach_add_(self.counts, self.ones)
+        torch._foreach_add_(self.tallies, self.ones)
         torch._fused_adam_(
             self.weights,
-            views,
+            pieces,
             *self.moments,
             [],
             self.counts,
@@ -87,12 +93,12 @@ class RMSpropShortcut(Shortcut):
         for state, view in zip(self.states, views_of(self.squares, self.weights), strict=True):
             state["square_avg"] = view.copy_(state["square_avg"])
 
-    def step(self, gradient: Tensor, views: list[Tensor]) -> None:
+    def step(self, gradient: Tensor, pieces: list[Tensor]) -> None:
         group = self.group
-        torch._foreach_add_(self.counts, self.ones)
+        torch._foreach_add_(self.tallies, self.ones)
         self.squares.mul_(group["alpha"]).addcmul_(gradient, gradient, value=1 - group["alpha"])
         torch.sqrt(self.squares, out=self.roots).add_(group["eps"])
-        torch._foreach_addcdiv_(self.weights, views, self.root_views, value=-group["lr"])
+        torch._foreach_addcdiv_(self.weights, pieces, self.root_views, value=-group["lr"])
 
 
 def find_shortcut(choice: object, inner: optim.Optimizer) -> Shortcut | None:

@@ -81,6 +81,15 @@ def test_a_memory_values_each_successor_as_if_the_episode_had_gone_on(frame_stac
         torch.testing.assert_close(found[t], outputs.critic[-1, :, 0])
 
 
+@pytest.mark.parametrize("recurrent", [False, True])
+@pytest.mark.parametrize("cls", [rl.A2C, rl.ACER])
+def test_an_observation_has_the_same_value_alone_as_in_a_rollout(cls, recurrent):
+    agent = cls("CartPole-v1", seed=0, recurrent=recurrent)
+    observations = torch.linspace(-1, 1, 12).view(3, 4)
+    outputs = agent.network(observations[None], *agent.blank_memory(3))
+    torch.testing.assert_close(agent.estimate(observations), agent.state_values(outputs)[0])
+
+
 @pytest.mark.parametrize("cls", [rl.A2C, rl.PPO, rl.ACER])
 def test_only_a_memory_recalls_the_cue(cls):
     scores = {}

@@ -68,7 +68,8 @@ def test_padding_teaches_nothing():
     )
     assert not batch.mask.all()
     assert agent.update(batch)["loss"] == twin.update(spoilt)["loss"]
-    assert torch.allclose(agent.optimizer._gradient, twin.optimizer._gradient, atol=1e-7)
+    for ours, theirs in zip(agent.optimizer.parameters, twin.optimizer.parameters, strict=True):
+        assert torch.allclose(ours.grad, theirs.grad, atol=1e-7)
 
 
 def test_the_target_network_runs_its_own_burn_in():

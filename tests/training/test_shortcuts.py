@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from rl_book.training import shortcuts
-from rl_book.training.optimizers import NAMED, Optimizer
+from rl_book.training.optimizers import LARGE, NAMED, Optimizer
 
 INPUTS = torch.linspace(-1, 2, 36).view(3, 3, 2, 2)
 
@@ -53,6 +53,33 @@ def test_steps_are_pytorchs_own_also_after_loading_and_pickling(name, weight_dec
     if name == "adam":  # the very same kernel
         assert all(map(torch.equal, network.parameters(), twin.parameters()))
     torch.testing.assert_close(ours.state_dict()["state"], theirs.state_dict()["state"])
+
+
+@pytest.mark.parametrize(("limit", "is_copied"), [(None, False), (1e6, False), (1e-3, True)])
+def test_a_large_gradient_is_copied_only_to_be_clipped_and_gives_the_same_steps(limit, is_copied):
+    network = nn.Sequential(nn.Flatten(), nn.Linear(12, LARGE // 12), nn.Tanh())
+    twin = copy.deepcopy(network)
+    ours, copying = (Optimizer(n.parameters(), "adam", 0.1, 0.0, limit) for n in (network, twin))
+    copying._is_dear_to_copy = False
+    for step in range(3):
+        ours.descend(loss_of(network), step)
+        copying.descend(loss_of(twin), step)
+    assert (ours._given is ours._views) == is_copied
+    assert all(map(torch.equal, network.parameters(), twin.parameters()))
+
+    ours.descend(loss_of(network) * torch.nan, 3)
+    assert ours.lengths.isnan()
+    assert all(each.isfinite().all() for each in network.parameters())
+
+
+def test_a_large_gradient_laid_out_unlike_its_weights_is_copied():
+    weights = nn.Parameter(torch.zeros(2, LARGE))
+    optimizer = Optimizer([weights], "adam", 0.1, 0.0, None)
+    signs = torch.tensor([1.0, -1]).repeat(LARGE, 1).T
+    for step in range(2):
+        optimizer.receive([weights], [signs])
+        optimizer.step(step)
+    torch.testing.assert_close(weights.data, -0.2 * signs)
 
 
 @pytest.mark.parametrize("name", ["adam", "rmsprop"])
