@@ -8,12 +8,19 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from rl_book.blocks.networks import frozen_copy, soft_update
+from rl_book.blocks.networks import frozen_copy, run, soft_update
 from rl_book.blocks.schedules import linear
 from rl_book.training.config import ATARI, takes
 from rl_book.training.playing import Context, Memory
 from rl_book.training.replay_agent import ReplayAgent, ReplayConfig, Transitions
-from rl_book.training.settings import Count, PositiveShare, ScheduledRate, ScheduledShare, Share
+from rl_book.training.settings import (
+    Count,
+    NonNegative,
+    PositiveShare,
+    ScheduledRate,
+    ScheduledShare,
+    Share,
+)
 
 __all__ = ["DQN"]
 
@@ -26,6 +33,7 @@ PAPER = ATARI | {
     "max_grad_norm": None,
     "value_loss": "huber",
     "clip_rewards": True,
+    "normalize_rewards": False,
     "buffer_size": 1_000_000,
     "batch_size": 32,
     "learning_starts": 50_000,
@@ -57,6 +65,8 @@ class DQNConfig(ReplayConfig):
     num_envs: Count = 16
     lr: ScheduledRate = linear(2e-3, 2e-4, steps=50_000)
     layer_norm: bool = True
+    normalize_rewards: bool = True
+    min_reward_scale: NonNegative = 1.0
     buffer_size: Count = 20_000
     batch_size: Count = 256
     train_every: Count = 32
@@ -95,7 +105,7 @@ class QNetwork(nn.Module):
         self.head = nn.Linear(features, num_actions + (combine is not None))
 
     def forward(self, observations: Tensor) -> Tensor:
-        outputs = self.head(self.encoder(observations))
+        outputs = run(self.head, run(self.encoder, observations))
         return outputs if self.combine is None else self.combine(outputs[:, 0], outputs[:, 1:])
 
 

@@ -30,7 +30,7 @@ OUTSIDE = (
 )
 ODD_REWARD = (
     "The largest reward has size {:g}. The agents' defaults suit rewards of about 1: change their "
-    "units in the env, or pass normalize_rewards=True."
+    "units in the env, or pass normalize_rewards=True and min_reward_scale=0."
 )
 NO_REWARD = (
     "Random play earned nothing at all, so an agent has nothing to learn from until it is lucky. "

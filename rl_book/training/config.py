@@ -102,6 +102,9 @@ class Config:
     """Standardise observations by their running mean and deviation."""
     normalize_rewards: bool = False
     """Divide rewards by the running deviation of their discounted sum."""
+    min_reward_scale: NonNegative = 0.0
+    """The least that `normalize_rewards` divides by. At 1 it shrinks large rewards, and never
+    magnifies small or rare ones."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Reported returns stay raw."""
     intrinsic_scale: ScheduledRate = 0.0

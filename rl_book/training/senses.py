@@ -17,6 +17,7 @@ class Senses:
 
     def __init__(self, codec: ObservationCodec, config: Config, device: torch.device) -> None:
         self.codec, self.device, self.clip = codec, device, config.clip_rewards
+        self.min_reward_scale = config.min_reward_scale
         self.normalizer = self.scaler = None
         if config.normalize_observations:
             self.normalizer = ObservationNormalizer(codec.shape, device)
@@ -35,12 +36,12 @@ class Senses:
 
     def rewards(self, rewards: Tensor) -> Tensor:
         rewards = rewards.clamp(-1, 1) if self.clip else rewards
-        return rewards / self.scaler.scale if self.scaler else rewards
+        return rewards / self.reward_scale if self.scaler else rewards
 
     @property
     def reward_scale(self) -> float:
         """Multiplies a learned value back into the env's own units."""
-        return self.scaler.scale if self.scaler else 1.0
+        return max(self.scaler.scale, self.min_reward_scale) if self.scaler else 1.0
 
     @property
     def normalizers(self) -> list[RunningMoments]:

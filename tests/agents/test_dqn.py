@@ -187,6 +187,25 @@ def test_each_mode_has_its_own_epsilon():
     assert mean_return(False) == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("reward", "settings", "seen"),
+    [
+        (1000, {}, 10),  # a reward that never varies is scaled by a tenth of its size
+        (0.01, {}, 0.01),
+        (0.01, {"min_reward_scale": 0}, 10),
+        (1000, {"normalize_rewards": False}, 1000),
+    ],
+)
+def test_large_rewards_are_shrunk_and_small_ones_are_left_alone(reward, settings, seen):
+    def make():
+        return gym.wrappers.TransformReward(Clock(1), lambda _: reward)
+
+    agent = rl.DQN(make, seed=0, **settings)
+    agent.learn(64, progress=False)
+    assert agent.senses.rewards(tensor([reward])).item() == pytest.approx(seen)
+    assert agent.senses.reward_scale == pytest.approx(reward / seen)
+
+
 def test_an_action_repeat_is_one_step_of_the_agent():
     history = quick_dqn(Clock(4), action_repeat=2, num_envs=1).learn(8, progress=False)
     assert history["episode_length"].tolist() == [2] * 4
