@@ -3,6 +3,7 @@
 python website/build.py [FOLDER]    by default, into build/site
 """
 
+import base64
 import importlib
 import inspect
 import re
@@ -22,6 +23,7 @@ ROOT = HERE.parent
 MODULES = ("rl_book", "rl_book.lab", "rl_book.envs", "rl_book.blocks.returns", "rl_book.exercises")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 NO_KERNEL = "*In the notebook, this cell gives you controls that redraw the figure.*"
+ALGORITHM = re.compile(r"^> \*\*Algorithm \d.*(?:\n>.*)*", re.MULTILINE)
 
 
 def for_the_web(notebook: NotebookNode) -> NotebookNode:
@@ -33,6 +35,7 @@ def for_the_web(notebook: NotebookNode) -> NotebookNode:
             cell.source = re.sub(r"^\*On a hosted service.*\n", "", cell.source, flags=re.M)
             if "../my_work/" in cell.source:  # the last column of the preface's table
                 cell.source = without_last_column(cell.source).replace("../my_work/", "")
+            cell.source = ALGORITHM.sub(r"```{container} algorithm\n\g<0>\n```", cell.source)
             continue
         cell.source = re.sub(r"^ *### (BEGIN|END) SOLUTION\n?", "", cell.source, flags=re.M)
         if "alt" in cell.metadata:
@@ -43,6 +46,15 @@ def for_the_web(notebook: NotebookNode) -> NotebookNode:
     notebook.cells = cells
     notebook.metadata.pop("widgets", None)  # or the page would fetch scripts to draw them
     return notebook
+
+
+def detach(notebook: NotebookNode, folder: Path) -> None:
+    """Move the diagrams into files in `folder`, since myst-nb does not read attachments."""
+    for cell in notebook.cells:
+        for name, data in cell.pop("attachments", {}).items():
+            file = f"diagram-{name}"  # book.css knows a diagram by this
+            (folder / file).write_bytes(base64.b64decode(next(iter(data.values()))))
+            cell.source = cell.source.replace(f"](attachment:{name})", f"]({file})")
 
 
 def without_last_column(text: str) -> str:
@@ -79,7 +91,9 @@ def gather(source: Path) -> None:
     for folder in ("notebooks", "reference"):
         (source / folder).mkdir()
     for path in (ROOT / "notebooks").glob("*.ipynb"):
-        nbformat.write(for_the_web(nbformat.read(path, 4)), source / "notebooks" / path.name)
+        notebook = for_the_web(nbformat.read(path, 4))
+        detach(notebook, source / "notebooks")
+        nbformat.write(notebook, source / "notebooks" / path.name)
     shutil.copy(ROOT / "notebooks" / "appendix.md", source / "notebooks")
     for name in MODULES:
         (source / "reference" / f"{name}.rst").write_text(reference(name), "utf-8")
