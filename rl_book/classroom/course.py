@@ -64,15 +64,19 @@ def make_assignment(chapter: NotebookNode) -> NotebookNode:
 
 
 def configure(c: Any, folder: Path) -> None:
-    """Give nbgrader's configuration `c` what it needs to grade the course in `folder`."""
-    from nbgrader.converters import Autograde
-    from nbgrader.preprocessors import Execute
+    """Give nbgrader's configuration `c` what it needs to run the course in `folder`."""
+    from nbgrader.converters import Autograde, GenerateAssignment
+    from nbgrader.preprocessors import ClearSolutions, Execute
 
-    from rl_book.classroom.preprocessors import Rebuild, Run
+    from rl_book.classroom.preprocessors import OpenExercises, Rebuild, Run
 
     c.CourseDirectory.root = str(folder.resolve())
     c.Exchange.root = str(folder.resolve() / "exchange")
     c.Execute.timeout = CELL_SECONDS
+    c.GenerateAssignment.preprocessors = [
+        OpenExercises if each is ClearSolutions else each
+        for each in GenerateAssignment.preprocessors.default()
+    ]
     c.Autograde.sanitize_preprocessors = [Rebuild, *Autograde.sanitize_preprocessors.default()]
     c.Autograde.autograde_preprocessors = [
         Run if each is Execute else each for each in Autograde.autograde_preprocessors.default()

@@ -1,4 +1,4 @@
-"""The two steps that this book adds to nbgrader's autograding."""
+"""The steps that this book adds to nbgrader's releasing and autograding."""
 
 from pathlib import Path
 from typing import Any
@@ -7,10 +7,21 @@ import nbformat
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from nbgrader.coursedir import CourseDirectory
-from nbgrader.preprocessors import Execute, NbGraderPreprocessor
+from nbgrader.preprocessors import ClearSolutions, Execute, NbGraderPreprocessor
 
 from rl_book.classroom.submissions import rebuilt
-from rl_book.exercises.handouts import is_answer
+from rl_book.exercises.handouts import is_answer, unmended
+
+
+class OpenExercises(ClearSolutions):
+    """Take the solutions out, and leave a repair with its planted bug in place of a blank."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        repairs = unmended(nb)
+        nb, resources = super().preprocess(nb, resources)
+        for index, source in repairs.items():
+            nb.cells[index].source = source
+        return nb, resources
 
 
 class Rebuild(NbGraderPreprocessor):

@@ -12,6 +12,7 @@ from nbformat import NotebookNode, v4
 
 from rl_book.classroom.reading import bound, defined, definitions, free, statements, text
 from rl_book.exercises.handouts import is_answer
+from rl_book.exercises.repairs import MEND, planted_for
 
 Cells = list[NotebookNode]
 
@@ -53,8 +54,26 @@ def attempt(released: Cells, index: int, submitted: Cells) -> int | None:
         is_written = "raise NotImplementedError" not in cell.source
         return is_whole, is_written, above, above or is_same(cell, blank), at
 
-    found = (at for at, cell in enumerate(submitted) if is_attempt(cell))
-    return max(found, key=rank, default=None)
+    found = {at for at, cell in enumerate(submitted) if is_attempt(cell)}
+    return max(found - {disguised_bug(released, index, submitted)}, key=rank, default=None)
+
+
+def disguised_bug(released: Cells, index: int, submitted: Cells) -> int | None:
+    """Where a repair's planted cell is, if it was edited and has lost its id, and so looks new.
+
+    It is then the first to define the function, above the cells that lead up to the exercise.
+    """
+    if (planted := planted_for(released, index)) is None:
+        return None
+    bug, blank = released[planted], released[index]
+    if any(text(cell) == text(bug) or cell.get("id", "") == bug.get("id") for cell in submitted):
+        return None
+    between = set(map(text, released[planted + 1 : index]))
+    end = max((at for at, cell in enumerate(submitted) if text(cell) in between), default=0)
+    for at, cell in enumerate(submitted[:end]):
+        if defined(cell) >= defined(blank) and not (is_same(cell, blank) or MEND in cell.source):
+            return at
+    return None
 
 
 def helpers(submitted: Cells, at: int, taken: set[str]) -> list[ast.stmt]:

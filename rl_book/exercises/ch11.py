@@ -276,3 +276,15 @@ EXERCISES = (
         ),
     ),
 )
+
+RETIRED: tuple[Exercise, ...] = ()
+EARLIER_EDITIONS = (
+    (
+        "masked_unroll",
+        "sequence_targets",
+        "burned_in",
+        "rescaled_targets",
+        "sequence_priorities",
+        "actor_epsilons",
+    ),
+)

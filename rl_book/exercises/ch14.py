@@ -254,3 +254,15 @@ EXERCISES = (
         ),
     ),
 )
+
+RETIRED: tuple[Exercise, ...] = ()
+EARLIER_EDITIONS = (
+    (
+        "nearest_distances",
+        "episodic_rewards",
+        "inverse_loss",
+        "lifelong_multipliers",
+        "arm_discounts",
+        "transformed_retrace",
+    ),
+)

@@ -165,3 +165,6 @@ EXERCISES = (
         ),
     ),
 )
+
+RETIRED: tuple[Exercise, ...] = ()
+EARLIER_EDITIONS = (("mixed_q", "split_targets", "ucb_scores", "best_arm"),)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from rl_book.exercises.grading import mark
-from rl_book.exercises.judging import Exercise, Function, NotYet
+from rl_book.exercises.judging import Exercise, Function, NotMended, NotYet
 
 STATISTICAL = (
     "This claim is statistical: it compares random runs, and an unlucky SEED can break it. If it "
@@ -38,10 +38,11 @@ class StandIn:
 class Checker:
     """`check.name(function)` judges an answer, and raises with a diagnosis if it is wrong."""
 
-    def __init__(self, exercises: Sequence[Exercise], handout: bool) -> None:
+    def __init__(self, exercises: Sequence[Exercise], listed: Sequence[str], handout: bool) -> None:
+        """All of `exercises` are served. Those that are not `listed` show only once checked."""
         self._exercises = {exercise.name: exercise for exercise in exercises}
         self._handout = handout
-        self._status = dict.fromkeys(self._exercises, "not checked")
+        self._status = dict.fromkeys(listed, "not checked")
         self._hints_given: Counter[str] = Counter()
         self._stand_ins_used: set[str] = set()
         ipython = sys.modules.get("IPython")
@@ -59,7 +60,7 @@ class Checker:
         return lambda answer: self._check(name, answer, sys._getframe(1).f_globals)
 
     def __dir__(self) -> list[str]:
-        return [*self._exercises, "claim", "hint", "progress"]
+        return [*self._status, "claim", "hint", "progress"]
 
     def hint(self, exercise: str | Function) -> None:
         """Print a hint for an exercise. Each call adds a stronger one."""
@@ -94,7 +95,7 @@ class Checker:
             mark(exercise, namespace[name], seed)
         except BaseException as error:  # an answer may call exit(), or be interrupted
             namespace[name] = StandIn(exercise.solution, self._stand_ins_used)
-            self._status[name] = "not yet right"
+            self._status[name] = "not started" if isinstance(error, NotMended) else "not yet right"
             if isinstance(error, NotImplementedError) and not error.args:
                 self._status[name] = "not started"
                 raise NotYet(f"{name}: not written.") from None
@@ -120,21 +121,26 @@ class Checker:
         self._status[name] = "not yet right"
         try:
             if isinstance(answer, StandIn):
-                raise NotImplementedError
+                raise NotMended(name) if exercise.planted else NotImplementedError
             cases = exercise.judge(answer)
+        except NotMended as verdict:
+            self._not_started(name, str(verdict), namespace)
         except NotImplementedError as error:
             if error.args:  # a blank raises it bare, so this one comes from a library
                 raise
-            self._status[name] = "not started"
             message = f"{name}: not written yet. When you are ready, fill it in above."
-            if not self._handout:
-                raise NotYet(message) from None
-            namespace[name] = StandIn(exercise.solution, self._stand_ins_used)
-            print(message, "Until then, later cells use the package's version.", sep="\n")
-            print(f'For a hint, run check.hint("{name}").')
+            self._not_started(name, message, namespace)
         else:
             self._status[name] = "solved"
             print(f"{name}: correct on all {cases} test cases.")
+
+    def _not_started(self, name: str, message: str, namespace: dict[str, Any]) -> None:
+        self._status[name] = "not started"
+        if not self._handout:
+            raise NotYet(message) from None
+        namespace[name] = StandIn(self._exercises[name].solution, self._stand_ins_used)
+        print(message, "Until then, later cells use the package's version.", sep="\n")
+        print(f'For a hint, run check.hint("{name}").')
 
     def _after_cell(self, result: Any) -> None:
         error = getattr(result, "error_in_exec", None)
@@ -145,4 +151,4 @@ class Checker:
             self._stand_ins_used.clear()
 
     def _unknown(self, name: str) -> str:
-        return f"This chapter has no exercise {name!r}. It has: {', '.join(self._exercises)}."
+        return f"This chapter has no exercise {name!r}. It has: {', '.join(self._status)}."

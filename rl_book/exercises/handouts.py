@@ -2,16 +2,20 @@
 
 import copy
 import re
+import textwrap
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
+from rl_book.exercises.repairs import starting_point
+
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?### END SOLUTION *$", re.DOTALL | re.MULTILINE)
-BLANK = r"\1# Replace the next line with your code.\n\1raise NotImplementedError"
+BLANK = "# Replace the next line with your code.\nraise NotImplementedError"
 OPENING = """\
 > **This is your own copy, with the exercises left open.** Write your answer in place of
-> `raise NotImplementedError`, run that cell, and then run the check below it. If you are stuck,
+> `raise NotImplementedError`, run that cell, and then run the check below it. Where an exercise
+> is a repair, its cell holds code with a bug instead: mend it there. If you are stuck,
 > `check.hint("name")` gives a hint, and a stronger one each time you ask. You can skip any
 > exercise: later cells then use the package's version, and say so."""
 
@@ -37,7 +41,9 @@ def skippable(chapter: NotebookNode, notice: str = "") -> NotebookNode:
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
             cell.source = re.sub(
-                r"for_chapter\((\d+)\)", r"for_chapter(\1, handout=True)", cell.source
+                r"for_chapter\((\d+(?:, edition=\d+)?)\)",
+                r"for_chapter(\1, handout=True)",
+                cell.source,
             )
     if any(map(is_answer, notebook.cells)):
         opening = nbformat.v4.new_markdown_cell(OPENING + notice, id="handout-opening")
@@ -48,10 +54,23 @@ def skippable(chapter: NotebookNode, notice: str = "") -> NotebookNode:
 def make_handout(chapter: NotebookNode) -> NotebookNode:
     """The chapter with its exercises left open."""
     handout = skippable(chapter)
-    for cell in filter(is_answer, handout.cells):
-        is_code = cell.cell_type == "code"
-        cell.source = SOLUTION.sub(BLANK, cell.source) if is_code else "*Write your answer here.*"
+    repairs = unmended(handout)
+    for index, cell in enumerate(handout.cells):
+        if index in repairs:
+            cell.source = repairs[index]
+        elif is_answer(cell):
+            is_code = cell.cell_type == "code"
+            cell.source = _opened(cell.source, BLANK) if is_code else "*Write your answer here.*"
     return handout
+
+
+def unmended(chapter: NotebookNode) -> dict[int, str]:
+    """The source of each repair's cell with the planted bug in it, by the cell's position."""
+    return {
+        index: _opened(cell.source, body)
+        for index, cell in enumerate(chapter.cells)
+        if is_answer(cell) and (body := starting_point(chapter.cells, index))
+    }
 
 
 def is_answer(cell: NotebookNode) -> bool:
@@ -80,3 +99,7 @@ def write_new(path: Path, text: str) -> bool:
     draft.write_text(text, "utf-8")
     draft.replace(path)
     return True
+
+
+def _opened(source: str, instead: str) -> str:
+    return SOLUTION.sub(lambda solution: textwrap.indent(instead, solution[1]), source)

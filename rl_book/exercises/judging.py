@@ -35,6 +35,13 @@ class NotYet(AssertionError):
         return str(self).splitlines()
 
 
+class NotMended(NotYet):
+    """An answer to a repair still behaves as the planted bug does."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name}: not mended yet. When you are ready, look for the bug above.")
+
+
 @dataclass(frozen=True)
 class Mistake:
     finding: str  # completes "Your results match a known mistake:"
@@ -96,6 +103,7 @@ class Exercise:
     also_right: Callable[[Case, Any], bool] = lambda case, result: False  # the other side of a tie
     tolerance: float = 1e-4
     twins: tuple[str, ...] = ()  # what the package calls the same thing, if not by the same name
+    planted: Function | None = None  # for a repair, the faulty function that the reader is given
 
     @property
     def name(self) -> str:
@@ -110,14 +118,19 @@ class Exercise:
         try:
             results = [self._try(answer, case) for case in cases]
         except NotYet as fault:
+            if str(fault) == self._objection_to_planted(cases):
+                raise NotMended(self.name) from None
             raise NotYet(f"{self.name}: not yet. {fault}") from None
         expected = [self._run(self.solution, case) for case in cases]
 
         def right(index: int, result: Any) -> bool:
             return self._same(result, expected[index]) or self.also_right(cases[index], result)
 
-        def matches(mistake: Mistake, index: int) -> bool:
-            theirs = self._run(mistake.function, cases[index])
+        def matches(function: Function, index: int) -> bool:
+            try:
+                theirs = self._run(function, cases[index])
+            except NotYet:  # such a function has no result, and the answer has
+                return False
             ours = results[index]
             return self._same(ours, theirs) or (right(index, ours) and right(index, theirs))
 
@@ -125,10 +138,26 @@ class Exercise:
         first = next((index for index in everywhere if not right(index, results[index])), None)
         if first is None:
             return len(cases)
-        known = (m for m in self.mistakes if all(matches(m, i) for i in (first, *everywhere)))
+
+        def behaves_as(function: Function) -> bool:
+            return all(matches(function, index) for index in (first, *everywhere))
+
+        if self.planted and behaves_as(self.planted):
+            raise NotMended(self.name)
+        known = (mistake for mistake in self.mistakes if behaves_as(mistake.function))
         raise NotYet(
             self._explain(cases[first], results[first], expected[first], next(known, None))
         )
+
+    def _objection_to_planted(self, cases: list[Case]) -> str | None:
+        """Some bugs are refused before their results are compared, such as changing an argument."""
+        if self.planted:
+            try:
+                for case in cases:
+                    self._run(self.planted, case)
+            except NotYet as fault:
+                return str(fault)
+        return None
 
     def _try(self, answer: Function, case: Case) -> Any:
         try:

@@ -13,14 +13,19 @@ from rl_book.exercises.grading import mark
 from rl_book.exercises.judging import NotYet, show
 from tests.exercises import other_answers
 
-ALL = [each for number in exercises.chapters() for each in exercises.exercises_of(number)]
+
+def served(chapter):
+    return (*exercises.exercises_of(chapter), *exercises.retired_from(chapter))
+
+
+ALL = [each for number in exercises.chapters() for each in served(number)]
 MISTAKES = [(exercise, mistake) for exercise in ALL for mistake in exercise.mistakes]
 
 
 @pytest.mark.parametrize("chapter", exercises.chapters())
 def test_a_right_answer_written_another_way_earns_its_marks(chapter):
     answers = import_module(other_answers.__name__ + f"_{chapter:02}" * (chapter > 4))
-    for exercise in exercises.exercises_of(chapter):
+    for exercise in served(chapter):
         mark(exercise, getattr(answers, exercise.name), seed=1)
 
 
