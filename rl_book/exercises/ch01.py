@@ -92,7 +92,7 @@ def move(layout: Sequence[str], position: Position, action: int, slip: str = "")
 
 def move_cases(rng: np.random.Generator) -> Iterator[Case]:
     scattered = ["".join(rng.choice(list("..#GX"), size=3)) for _ in range(4)]
-    for layout in (["S.", ".G"], ["S#.", "..X"], ["S..", *scattered]):
+    for layout in (["S..G"], ["S#.", "..X"], ["S..", *scattered]):
         for row, column in np.ndindex(len(layout), len(layout[0])):
             for action in range(4) if layout[row][column] in "S." else ():
                 yield {"layout": layout, "position": (row, column), "action": action}
@@ -272,6 +272,7 @@ EXERCISES = (
                 lambda r, gamma: gamma ** np.arange(len(r)) * discounted_returns(r, gamma),
             ),
         ),
+        takes_lists=True,
     ),
     Exercise(
         random_search,

@@ -172,7 +172,7 @@ def observe_loop(function: Function, case: Case) -> Any:
     q = function(env, *settings)
     if case["steps"] == 1 and q is not None:
         return {"sum of the table": np.sum(q)}
-    found: Case = {"Q[state, action]": q if q is None else np.round(q, 2)}
+    found: Case = {"Q[state, action]": q.round(2) if isinstance(q, np.ndarray) else q}
     if case["epsilon"] < 1:
         found["mean reward while learning"] = round(float(np.mean(env.return_queue or [0])), 2)
     return found
@@ -225,6 +225,7 @@ EXERCISES = (
             ]
         ),
         tolerance=1e-3,
+        takes_lists=True,
     ),
     Exercise(
         monte_carlo_values,
@@ -249,6 +250,7 @@ EXERCISES = (
                 ),
             ]
         ),
+        takes_lists=True,
     ),
     Exercise(
         td_update,

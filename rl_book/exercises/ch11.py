@@ -11,14 +11,12 @@ from rl_book.agents.drqn import burned_in, sequence_targets
 from rl_book.agents.r2d2 import actor_epsilons, rescaled_targets
 from rl_book.blocks.priorities import sequence_priorities
 from rl_book.blocks.recurrent import masked_unroll
-from rl_book.blocks.returns import rescale, unrescale
+from rl_book.exercises import ch11_mistakes as known
 from rl_book.exercises.ch03 import numbers
 from rl_book.exercises.judging import (
-    THROUGH,
     Case,
     Exercise,
     Function,
-    Mistake,
     call,
     call_with_gradients,
 )
@@ -41,12 +39,12 @@ class HalvingNetwork:
     def __call__(
         self, observations: Tensor, extras: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor]:
-        for row in observations + extras:
+        for row in observations + 2 * extras:
             memory = self.half * memory + row
         return -observations, memory
 
     def __repr__(self) -> str:
-        return "at each step, memory / 2 + observations + extras"
+        return "at each step, memory / 2 + observations + 2 * extras"
 
 
 def unroll_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -57,16 +55,6 @@ def unroll_cases(rng: np.random.Generator) -> Iterator[Case]:
     starts = torch.tensor([[False, True, False], [True, False, False], [False] * 3, [False] * 3])
     inputs, memory = numbers(rng, 4, 3, 2), numbers(rng, 3, 2)
     yield {"step": Halving(), "inputs": inputs, "memory": memory, "starts": starts}
-
-
-def unroll_with(slip: str, step: Halving, inputs: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
-    memories = []
-    for row, start in zip(inputs, starts[..., None], strict=True):
-        before = memory if slip == "late" else torch.where(start, 0.0, memory)
-        memory = step(row, before.detach() if slip == "detached" else before)
-        memory = torch.where(start, 0.0, memory) if slip == "late" else memory
-        memories.append(before if slip == "before" else memory)
-    return torch.stack(memories)
 
 
 def window_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -119,28 +107,7 @@ EXERCISES = (
             "A row of `starts` is [B], and a memory is [B, M]: give it a second axis.",
             "Wipe with `torch.where`, or by multiplying, before the call of `step`.",
         ),
-        mistakes=(
-            Mistake(
-                "the memory is never wiped",
-                "What should a new episode know of the last?",
-                lambda step, x, memory, starts: masked_unroll(step, x, memory, starts & ~starts),
-            ),
-            Mistake(
-                "the memory is wiped after an episode's first step, not before it",
-                "What becomes of a sign that is shown in the first step?",
-                lambda *arguments: unroll_with("late", *arguments),
-            ),
-            Mistake(
-                "you return the memory from before each step",
-                "Should the choice at a step depend on what was just seen?",
-                lambda *arguments: unroll_with("before", *arguments),
-            ),
-            Mistake(
-                "the memory is detached between steps",
-                "How is a late error to change what was stored early?",
-                lambda *arguments: unroll_with("detached", *arguments),
-            ),
-        ),
+        mistakes=known.MASKED_UNROLL,
         observe=call_with_gradients("inputs"),
     ),
     Exercise(
@@ -151,29 +118,7 @@ EXERCISES = (
             "The actions lie along the last axis, which is 2.",
             "`argmax` on the online values, and `gather` from the target network's.",
         ),
-        mistakes=(
-            Mistake(
-                "the target network both picks the action and prices it",
-                "The two networks prefer different actions here. Whose choice should count?",
-                lambda r, online, target, *rest: sequence_targets(r, target, target, *rest),
-            ),
-            Mistake(
-                "the two networks' roles are swapped",
-                "Which network is there to hold the targets still?",
-                lambda r, online, target, *rest: sequence_targets(r, target, online, *rest),
-            ),
-            Mistake(
-                "the two flags are swapped",
-                "Which of them drops the successor's value?",
-                lambda r, a, b, end, cut, g, n: sequence_targets(r, a, b, cut, end, g, n),
-            ),
-            Mistake(
-                *THROUGH,
-                lambda r, a, b, end, cut, g, n: sequence_targets(
-                    r, a, b, end & cut, end | cut, g, n
-                ),
-            ),
-        ),
+        mistakes=known.SEQUENCE_TARGETS,
     ),
     Exercise(
         burned_in,
@@ -183,23 +128,7 @@ EXERCISES = (
             "Run it on every column, and then choose for each with `torch.where`.",
             "Do all that under `torch.no_grad()`.",
         ),
-        mistakes=(
-            Mistake(
-                "a sequence with no burn-in is run through its padding",
-                "What comes before the first step of an episode?",
-                lambda net, x, e, memory, has: burned_in(net, x, e, memory, has | ~has),
-            ),
-            Mistake(
-                "the burn-in starts from a blank memory",
-                "What was the stored state kept for?",
-                lambda net, x, e, memory, has: burned_in(net, x, e, memory * ~has[:, None], has),
-            ),
-            Mistake(
-                "a gradient flows through the burn-in",
-                "Are these steps there to be learned from?",
-                lambda net, x, e, m, has: torch.where(has[:, None], net(x, e, m)[1], m),
-            ),
-        ),
+        mistakes=known.BURNED_IN,
         observe=observe_burn_in,
     ),
     Exercise(
@@ -210,23 +139,7 @@ EXERCISES = (
             "The target network's outputs need `unrescale`, and the rewards need nothing.",
             "The loss compares the result with the network's output, so `rescale` it.",
         ),
-        mistakes=(
-            Mistake(
-                "a rescaled value is added to a raw reward",
-                "In what units does the target network answer?",
-                lambda *arguments: rescale(sequence_targets(*arguments)),
-            ),
-            Mistake(
-                "the target is left in units of reward",
-                "What will it be compared with?",
-                lambda *arguments: unrescale(rescaled_targets(*arguments)),
-            ),
-            Mistake(
-                "the rewards are rescaled, and not the sum",
-                "Is h(a + b) the same as h(a) + h(b)?",
-                lambda rewards, *rest: sequence_targets(rescale(rewards), *rest),
-            ),
-        ),
+        mistakes=known.RESCALED_TARGETS,
     ),
     Exercise(
         sequence_priorities,
@@ -236,23 +149,7 @@ EXERCISES = (
             "Take sizes first, and set those of the padding to 0.",
             "The mean divides by the number of real steps, `mask.sum(dim=0)`.",
         ),
-        mistakes=(
-            Mistake(
-                "the padding counts",
-                "Is an error beyond the episode's end a reason to replay it?",
-                lambda errors, mask: sequence_priorities(errors, mask | ~mask),
-            ),
-            Mistake(
-                "the mean is divided by the padded length",
-                "Should a short episode's errors be watered down?",
-                lambda errors, mask: sequence_priorities(errors * mask, mask | ~mask),
-            ),
-            Mistake(
-                "the errors keep their signs",
-                "Is an unpleasant surprise less of a surprise?",
-                lambda e, mask: 0.9 * (e * mask).amax(0) + 0.1 * (e * mask).sum(0) / mask.sum(0),
-            ),
-        ),
+        mistakes=known.SEQUENCE_PRIORITIES,
     ),
     Exercise(
         actor_epsilons,
@@ -262,18 +159,8 @@ EXERCISES = (
             "The powers run evenly from 1 to 1 + `spread`, with both ends included.",
             "`np.linspace` does that, and does not divide by 0 for a single actor.",
         ),
-        mistakes=(
-            Mistake(
-                "the powers stop short of 1 + spread",
-                "What is i / (N − 1) for the last actor?",
-                lambda count, epsilon, spread: epsilon ** (1 + spread * np.arange(count) / count),
-            ),
-            Mistake(
-                "the powers start at 0",
-                "Should the first actor be wholly random?",
-                lambda count, epsilon, spread: actor_epsilons(count, epsilon, spread) / epsilon,
-            ),
-        ),
+        mistakes=known.ACTOR_EPSILONS,
+        takes_lists=True,
     ),
 )
 

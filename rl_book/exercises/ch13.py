@@ -64,7 +64,7 @@ def gap_cases(rng: np.random.Generator) -> Iterator[Case]:
     names = ("terminations", "gaps", "counted")
     for fields in [
         ([0.5, 0.25], [0.0, -2.0], [True, True]),
-        ([0.5, 0.25, 0.75], [0.0, -2.0, -7.0], [True, True, False]),
+        ([0.5, 0.75], [-2.0, -7.0], [True, False]),
         ([0.5], [-1.0], [False]),
     ]:
         yield dict(zip(names, map(torch.tensor, fields), strict=True))
@@ -104,6 +104,7 @@ EXERCISES = (
                 lambda q, novelty_q, *rest: option_actions(novelty_q, q, *rest),
             ),
         ),
+        gives_indices=True,
     ),
     Exercise(
         option_targets,

@@ -1,31 +1,21 @@
 """Chapter 14: the episodic reward, its embedding and multiplier, and a family of policies."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rl_book.agents.ngu_formulas import arm_discounts, transformed_retrace
-from rl_book.blocks import episodic
 from rl_book.blocks.episodic import (
     episodic_rewards,
     inverse_loss,
     lifelong_multipliers,
     nearest_distances,
 )
-from rl_book.blocks.networks import pick
-from rl_book.blocks.returns import rescale, retrace, unrescale
+from rl_book.exercises import ch14_mistakes as known
 from rl_book.exercises.ch03 import numbers
-from rl_book.exercises.judging import (
-    THROUGH,
-    Case,
-    Exercise,
-    Mistake,
-    call_with_gradients,
-    slips,
-)
+from rl_book.exercises.judging import Case, Exercise, call_with_gradients
 
 
 def memory_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -49,14 +39,6 @@ def distance_cases(rng: np.random.Generator) -> Iterator[Case]:
     ]:
         yield {"distances": torch.tensor([row]), "mean": mean}
     yield {"distances": (numbers(rng, 3, 4).abs() / 20).sort().values, "mean": 4.0}
-
-
-def kernel_with(slip: str, distances: Tensor, mean: float) -> Tensor:
-    gaps = (distances / mean - episodic.CLUSTER * (slip != "no cluster")).clamp(min=0)
-    visits = (episodic.KERNEL_EPSILON / (gaps + episodic.KERNEL_EPSILON)).sum(dim=1)
-    inside = slip == "inside"
-    similarity = (visits + episodic.FLOOR).sqrt() if inside else visits.sqrt() + episodic.FLOOR
-    return (slip == "no cut" or similarity <= episodic.MOST_SIMILAR) / similarity
 
 
 class Differences:
@@ -93,9 +75,12 @@ def sequence_cases(rng: np.random.Generator) -> Iterator[Case]:
         terminated[steps // 2, 0], truncated[steps // 2, 1:2] = ends, ends
         actions = torch.arange(steps * copies).view(steps, copies) % 2
         chances, behaviour = torch.tensor(rng.integers(2, 9, (2, steps + 1, copies)) / 10).float()
+        q = 1.25 + numbers(rng, steps + 1, copies, 2).abs() / 2
+        if copies == 1:  # values that are far apart, since only those show that h bends
+            q = (q / 4).round() + torch.tensor([0.0, 8.0])
         yield {
             "rewards": 1 + numbers(rng, steps, copies).abs(),
-            "q": 1.25 + numbers(rng, steps + 1, copies, 2).abs() / 2,
+            "q": q,
             "policy": torch.stack([chances, 1 - chances], dim=2),
             "actions": actions,
             "behaviour": behaviour[1:],
@@ -104,20 +89,6 @@ def sequence_cases(rng: np.random.Generator) -> Iterator[Case]:
             "gamma": torch.tensor([0.5, 0.9, 0.8])[:copies],
             "lam": 0.8,
         }
-
-
-def retrace_with(slip: str, rewards: Tensor, q: Tensor, policy: Tensor, *rest: Any) -> Tensor:
-    actions, behaviour, terminated, truncated, gamma, lam = rest
-    q = q if slip == "no inverse" else unrescale(q)
-    ratios = pick(policy[:-1], actions) / behaviour
-    traces = (1 if slip == "no lambda" else lam) * ratios.clamp(max=9 if slip == "no cut" else 1)
-    policy = policy.roll(1, dims=0) if slip == "early" else policy
-    values = q.amax(dim=2) if slip == "maximum" else (policy * q).sum(dim=2)
-    if slip == "through":
-        terminated, truncated = terminated & False, terminated | truncated
-    taken = pick(q[:-1], actions)
-    targets = retrace(rewards, taken, values[1:], traces, terminated, truncated, gamma)
-    return targets if slip == "no rescale" else rescale(targets)
 
 
 EXERCISES = (
@@ -129,18 +100,7 @@ EXERCISES = (
             "Compare `torch.arange(C)` with `counts[:, None]` to find the empty rows.",
             "`topk(..., largest=False)` sorts too, and cannot take more than there are.",
         ),
-        mistakes=(
-            Mistake(
-                "the distances are not squared",
-                "What does the kernel expect?",
-                lambda *case: nearest_distances(*case).sqrt(),
-            ),
-            Mistake(
-                "empty rows count as neighbours",
-                "What is in the rows that this episode has not written?",
-                lambda new, old, counts, k: nearest_distances(new, old, counts + 99, k),
-            ),
-        ),
+        mistakes=known.NEAREST_DISTANCES,
     ),
     Exercise(
         episodic_rewards,
@@ -150,21 +110,7 @@ EXERCISES = (
             "An infinite distance needs no special care: its kernel is 0.",
             "The 0.001 is added after the root is taken.",
         ),
-        mistakes=(
-            Mistake(
-                "the distances are not divided by their mean",
-                "Should the reward change if every embedding is doubled?",
-                lambda distances, mean: episodic_rewards(distances, 1.0),
-            ),
-            *slips(
-                kernel_with,
-                {
-                    "inside": ("the 0.001 is under the root", "What should an empty memory pay?"),
-                    "no cluster": ("ξ is not subtracted", "When is a neighbour the same state?"),
-                    "no cut": ("a worn-out state is still paid", "What happens when S is over 8?"),
-                },
-            ),
-        ),
+        mistakes=known.EPISODIC_REWARDS,
     ),
     Exercise(
         inverse_loss,
@@ -173,41 +119,14 @@ EXERCISES = (
             "Join the two embeddings along axis 1, the earlier one first.",
             "`torch.nn.functional.cross_entropy` takes logits and the right answers.",
         ),
-        mistakes=(
-            Mistake(
-                "the later embedding comes first",
-                "In which order does the classifier read its halves?",
-                lambda classify, x, after, actions: inverse_loss(classify, after, x, actions),
-            ),
-            Mistake(
-                "the later embedding is detached",
-                "It is an input here, and no target. Is there anything to protect it from?",
-                lambda classify, x, y, actions: inverse_loss(classify, x, y.detach(), actions),
-            ),
-            Mistake(
-                "the logits go through a softmax twice",
-                "What does `cross_entropy` do to its input?",
-                lambda classify, *rest: inverse_loss(lambda x: classify(x).softmax(1), *rest),
-            ),
-        ),
+        mistakes=known.INVERSE_LOSS,
         observe=call_with_gradients("embeddings", "next_embeddings"),
     ),
     Exercise(
         lifelong_multipliers,
         error_cases,
         hints=("Standardise, and add 1.", "`clamp(1, 5)` comes last."),
-        mistakes=(
-            Mistake(
-                "the multiplier can fall below 1",
-                "What would become of the episodic reward in a place that is well known?",
-                lambda errors, mean, std: (1 + (errors - mean) / std).clamp(max=5),
-            ),
-            Mistake(
-                "the raw error is used",
-                "What units is an error in?",
-                lambda errors, mean, std: errors.clamp(1, 5),
-            ),
-        ),
+        mistakes=known.LIFELONG_MULTIPLIERS,
     ),
     Exercise(
         arm_discounts,
@@ -216,18 +135,7 @@ EXERCISES = (
             "`np.linspace(0, 1, count)` says how far along each arm is, also for a single arm.",
             "Interpolate log(1 − γ), and turn that back into γ.",
         ),
-        mistakes=(
-            Mistake(
-                "the discounts are evenly spaced",
-                "Is it the discounts or the horizons that should fall in equal ratios?",
-                lambda count, long, short: np.linspace(long, short, count),
-            ),
-            Mistake(
-                "the arms are in reverse",
-                "Which arm has to see the distant goal?",
-                lambda count, long, short: arm_discounts(count, short, long),
-            ),
-        ),
+        mistakes=known.ARM_DISCOUNTS,
     ),
     Exercise(
         transformed_retrace,
@@ -237,21 +145,7 @@ EXERCISES = (
             "Rows `[:-1]` belong to the steps, and rows `[1:]` to their successors.",
             "`retrace` wants the values of the actions taken, and the successors' means under π.",
         ),
-        mistakes=slips(
-            retrace_with,
-            {
-                "no inverse": ("rewards are added to rescaled values", "What units is `q` in?"),
-                "no rescale": ("the result is not rescaled", "What units does the network use?"),
-                "maximum": ("the successor's best value is used", "Whose value is being learned?"),
-                "early": (
-                    "a successor is weighted by the π before it",
-                    "Which rows belong together?",
-                ),
-                "through": THROUGH,
-                "no lambda": ("λ is left out", "What does a trace consist of?"),
-                "no cut": ("the ratios are not cut at 1", "What keeps their product small?"),
-            },
-        ),
+        mistakes=known.TRANSFORMED_RETRACE,
     ),
 )
 

@@ -144,6 +144,7 @@ EXERCISES = (
                 "half a turn": ("a day is half a turn", "Does hour 23 lie next to hour 0?"),
             },
         ),
+        takes_lists=True,
     ),
     Exercise(
         shaped_reward,

@@ -148,6 +148,8 @@ EXERCISES = (
                 "clipped": ("it stops at row 0", "Which row of the ring comes before 0?"),
             },
         ),
+        takes_lists=True,
+        gives_indices=True,
     ),
     Exercise(
         days_needed,

@@ -15,12 +15,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rl_book.exercises.comparing import PLAIN, Difference, as_array, is_whole, misfit, same
 from rl_book.training.runtime import as_global_stream
 
 Case = dict[str, Any]  # arguments by name, in the order of the signature
 Function = Callable[..., Any]
 
 PATIENCE = 20  # seconds for one test case, of which a right answer needs one at most
+IN_FULL = 12  # with this many digits, `show` leaves no entry out
+AT_A_GLANCE = 4  # among more numbers than this, a message points to the one that is most wrong
 
 
 # A finding and its question, for a mistake that many exercises know.
@@ -104,6 +107,8 @@ class Exercise:
     tolerance: float = 1e-4
     twins: tuple[str, ...] = ()  # what the package calls the same thing, if not by the same name
     planted: Function | None = None  # for a repair, the faulty function that the reader is given
+    takes_lists: bool = False  # later cells can use a list where the solution returns an array
+    gives_indices: bool = False  # later cells index with the result, so floats will not do
 
     @property
     def name(self) -> str:
@@ -135,19 +140,21 @@ class Exercise:
             return self._same(ours, theirs) or (right(index, ours) and right(index, theirs))
 
         everywhere = range(len(cases))
-        first = next((index for index in everywhere if not right(index, results[index])), None)
-        if first is None:
+        wrong = [index for index in everywhere if not right(index, results[index])]
+        if not wrong:
+            for pair in zip(results, expected, strict=True):
+                self._require_usable(*pair)
             return len(cases)
 
         def behaves_as(function: Function) -> bool:
-            return all(matches(function, index) for index in (first, *everywhere))
+            return all(matches(function, index) for index in (wrong[0], *everywhere))
 
         if self.planted and behaves_as(self.planted):
             raise NotMended(self.name)
         known = (mistake for mistake in self.mistakes if behaves_as(mistake.function))
-        raise NotYet(
-            self._explain(cases[first], results[first], expected[first], next(known, None))
-        )
+        gaps = {index: self._difference(results[index], expected[index]) for index in wrong}
+        shown = next((index for index in wrong if gaps[index].share >= PLAIN), wrong[0])
+        raise NotYet(self._explain(cases[shown], gaps[shown], shown == wrong[0], next(known, None)))
 
     def _objection_to_planted(self, cases: list[Case]) -> str | None:
         """Some bugs are refused before their results are compared, such as changing an argument."""
@@ -173,30 +180,45 @@ class Exercise:
             return self.observe(function, case)
 
     def _same(self, ours: Any, theirs: Any) -> bool:
-        if isinstance(theirs, dict):
-            return ours.keys() == theirs.keys() and all(
-                self._same(ours[k], theirs[k]) for k in ours
-            )
-        if isinstance(theirs, str):
-            return bool(ours == theirs)
-        if _misfit(ours, theirs):
-            return False
-        return np.allclose(_array(ours), _array(theirs), 1e-4, self.tolerance, equal_nan=True)
+        return same(ours, theirs, self.tolerance)
 
-    def _explain(self, case: Case, result: Any, expected: Any, mistake: Mistake | None) -> str:
-        label = "result"
-        if isinstance(expected, dict):
-            label = next(key for key in expected if not self._same(result.get(key), expected[key]))
-            result, expected = result.get(label), expected[label]
-        misfit = _misfit(result, expected, label)
+    def _require_usable(self, result: Any, expected: Any) -> None:
+        """Refuse the right numbers in a form that a later cell cannot use."""
+        for label, wanted in _by_name(expected).items():
+            found = _by_name(result)[label]
+            needs_array = isinstance(wanted, np.ndarray) and wanted.ndim and not self.takes_lists
+            if needs_array and not isinstance(found, np.ndarray):
+                fault = f"should be a NumPy array, and yours is a {type(found).__name__}"
+                cure = "Later cells need an array, and `np.array(...)` makes one."
+            elif self.gives_indices and not is_whole(found):
+                fault = "should hold integers, and yours holds floats"
+                cure = "Later cells use it as an index."
+            else:
+                continue
+            raise NotYet(
+                f"{self.name}: not yet. The numbers are right, but the {label} {fault}.\n{cure}"
+            )
+
+    def _difference(self, result: Any, expected: Any) -> Difference:
+        """The first part of a wrong result that is wrong."""
+        ours, theirs = _by_name(result), _by_name(expected)
+        label = next(key for key in theirs if not self._same(ours.get(key), theirs[key]))
+        return Difference.between(ours.get(label), theirs[label], label, self.tolerance)
+
+    def _explain(
+        self, case: Case, wrong: Difference, is_first: bool, mistake: Mistake | None
+    ) -> str:
         if mistake:
             opening = f"Your results match a known mistake:\n{mistake.finding}."
         else:
-            opening = misfit or "This is the smallest input on which we differ."
-        suffix = "" if label == "result" else f" {label}"
-        outcome = {f"your{suffix or 's'}": result, f"expected{suffix}": expected}
+            differ = "differ" if is_first else "plainly differ"
+            opening = misfit(wrong.result, wrong.expected, wrong.label) or (
+                f"This is the smallest input on which we {differ}."
+            )
         closing = mistake.question if mistake else f'For a hint, run check.hint("{self.name}").'
-        return "\n\n".join([f"{self.name}: not yet. {opening}", table(case, outcome), closing])
+        return "\n\n".join(
+            [f"{self.name}: not yet. {opening}", table(case, side_by_side(wrong)), closing]
+        )
 
 
 @contextlib.contextmanager
@@ -240,8 +262,8 @@ def table(*groups: Case) -> str:
 
 def require_unchanged(before: Case, after: Case) -> None:
     for name, value in before.items():
-        if isinstance(value, Tensor | np.ndarray | list) and show(value, 12) != show(
-            after[name], 12
+        if isinstance(value, Tensor | np.ndarray | list) and (
+            show(value, IN_FULL) != show(after[name], IN_FULL)
         ):
             raise NotYet(
                 f"Your function changed its argument `{name}`, which the caller still needs.\n"
@@ -256,26 +278,21 @@ def show(value: Any, digits: int = 4) -> str:
     if isinstance(value, list | tuple):
         inside = ", ".join(show(item, digits) for item in value)
         text = f"[{inside}]" if isinstance(value, list) else f"({inside})"
-        return text if digits > 4 else textwrap.shorten(text, 160, placeholder=" ...")
+        return text if digits >= IN_FULL else textwrap.shorten(text, 160, placeholder=" ...")
     return f"{value + 0.0:.{digits}g}" if isinstance(value, float) else str(value)
 
 
-def _array(value: Any) -> np.ndarray:
-    return np.asarray(value.detach().cpu() if isinstance(value, Tensor) else value, dtype=float)
+def side_by_side(wrong: Difference) -> Case:
+    """Two results with enough digits to tell them apart, and among many entries the worst."""
+    suffix = "" if wrong.label == "result" else f" {wrong.label}"
+    both = wrong.result, wrong.expected
+    ours, theirs = (show(each, wrong.digits) for each in both)
+    rows = {f"your{suffix or 's'}": ours, f"expected{suffix}": theirs}
+    if wrong.place and as_array(wrong.expected).size > AT_A_GLANCE:
+        ours, theirs = (show(as_array(each)[wrong.place], wrong.digits) for each in both)
+        rows[f"at {list(wrong.place)}"] = f"yours {ours}, expected {theirs}"
+    return rows
 
 
-def _misfit(result: Any, expected: Any, label: str = "result") -> str | None:
-    """What is wrong with a result before its numbers are even looked at."""
-    if isinstance(expected, str):
-        return None
-    if result is None:
-        return "Your function returned None. Is a `return` missing?"
-    if isinstance(expected, Tensor) and not isinstance(result, Tensor):
-        return f"The {label} should be a tensor, and yours is a {type(result).__name__}."
-    try:
-        shape, wanted = _array(result).shape, _array(expected).shape
-    except (TypeError, ValueError):
-        return f"The {label} should be {'a number' if np.ndim(expected) == 0 else 'an array'}."
-    if shape != wanted:
-        return f"The {label} should have shape {list(wanted)}, and yours has {list(shape)}."
-    return None
+def _by_name(result: Any) -> dict[str, Any]:
+    return result if isinstance(result, dict) else {"result": result}

@@ -36,7 +36,8 @@ def epsilon_greedy(values, epsilon, rng):
 
 def ucb_scores(means, counts, c):
     pairs = zip(means, counts, strict=True)
-    return [m + c * math.sqrt(math.log(sum(counts)) / n) if n else math.inf for m, n in pairs]
+    scores = [m + c * math.sqrt(math.log(sum(counts)) / n) if n else math.inf for m, n in pairs]
+    return np.array(scores)
 
 
 def random_search(score, size, tries, rng):

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from rl_book.blocks.returns import rescale, unrescale
 
 
@@ -15,7 +17,8 @@ def split_targets(targets_of, mix, rewards, q_online, q_target):
 
 def ucb_scores(arms, returns, count):
     own = [returns[arms == arm] for arm in range(count)]
-    return [each.mean() + math.sqrt(1 / len(each)) if len(each) else math.inf for each in own]
+    scores = [each.mean() + math.sqrt(1 / len(each)) if len(each) else math.inf for each in own]
+    return np.array(scores)
 
 
 def best_arm(arms, returns, count):

@@ -10,7 +10,7 @@ from rl_book import exercises
 from rl_book.agents.dqn import q_targets
 from rl_book.exercises import ch03
 from rl_book.exercises.grading import mark
-from rl_book.exercises.judging import NotYet, show
+from rl_book.exercises.judging import IN_FULL, NotYet, show
 from tests.exercises import other_answers
 
 
@@ -187,7 +187,7 @@ def test_the_packages_own_function_earns_no_marks(exercise):
 def test_hidden_tests_expect_other_results_than_the_visible_check(exercise):
     def expected(seed):
         cases = exercise.cases(np.random.default_rng(seed))
-        return [show(exercise._run(exercise.solution, case), 6) for case in cases]
+        return [show(exercise._run(exercise.solution, case), IN_FULL) for case in cases]
 
     assert expected(7) != expected(0) or expected(8) != expected(0)
 
