@@ -1,4 +1,4 @@
-"""Chapter 11: unrolling a memory, targets for sequences, the burn-in, and R2D2's other parts."""
+"""Chapter 11: unrolling a recurrent state, the burn-in, sequences, and R2D2's targets and loss."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rl_book.agents.drqn import burned_in, sequence_targets
+from rl_book.agents.drqn import sequence_targets
 from rl_book.agents.r2d2 import actor_epsilons, rescaled_targets
 from rl_book.blocks.priorities import sequence_priorities
 from rl_book.blocks.recurrent import masked_unroll
 from rl_book.exercises import ch11_mistakes as known
 from rl_book.exercises.ch03 import numbers
+from rl_book.exercises.ch11_cut import CUT
+from rl_book.exercises.ch11_loss import R2D2_LOSS
 from rl_book.exercises.judging import (
     Case,
     Exercise,
@@ -20,16 +22,17 @@ from rl_book.exercises.judging import (
     call,
     call_with_gradients,
 )
+from rl_book.parts.ch11 import burned_in
 
 
 class Halving:
-    """A memory small enough to follow by hand, as a single step or as a network."""
+    """A recurrence small enough to follow by hand, as a single step or as a network."""
 
-    def __call__(self, inputs: Tensor, memory: Tensor) -> Tensor:
-        return memory / 2 + inputs
+    def __call__(self, inputs: Tensor, state: Tensor) -> Tensor:
+        return state / 2 + inputs
 
     def __repr__(self) -> str:
-        return "memory / 2 + inputs"
+        return "state / 2 + inputs"
 
 
 class HalvingNetwork:
@@ -37,24 +40,24 @@ class HalvingNetwork:
         self.half = torch.tensor(0.5, requires_grad=True)  # a weight, which no gradient may reach
 
     def __call__(
-        self, observations: Tensor, extras: Tensor, memory: Tensor
+        self, observations: Tensor, extras: Tensor, state: Tensor
     ) -> tuple[Tensor, Tensor]:
         for row in observations + 2 * extras:
-            memory = self.half * memory + row
-        return -observations, memory
+            state = self.half * state + row
+        return -observations, state
 
     def __repr__(self) -> str:
-        return "at each step, memory / 2 + observations + 2 * extras"
+        return "at each step, state / 2 + observations + 2 * extras"
 
 
 def unroll_cases(rng: np.random.Generator) -> Iterator[Case]:
-    inputs, memory = torch.tensor([4.0, 1.0, 2.0]).view(3, 1, 1), torch.tensor([[8.0]])
+    inputs, state = torch.tensor([4.0, 1.0, 2.0]).view(3, 1, 1), torch.tensor([[8.0]])
     for wiped in (-1, 1, 0):
         starts = torch.arange(3)[:, None] == wiped
-        yield {"step": Halving(), "inputs": inputs, "memory": memory, "starts": starts}
+        yield {"step": Halving(), "inputs": inputs, "state": state, "starts": starts}
     starts = torch.tensor([[False, True, False], [True, False, False], [False] * 3, [False] * 3])
-    inputs, memory = numbers(rng, 4, 3, 2), numbers(rng, 3, 2)
-    yield {"step": Halving(), "inputs": inputs, "memory": memory, "starts": starts}
+    inputs, state = numbers(rng, 4, 3, 2), numbers(rng, 3, 2)
+    yield {"step": Halving(), "inputs": inputs, "state": state, "starts": starts}
 
 
 def window_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -69,7 +72,7 @@ def window_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def lead_cases(rng: np.random.Generator) -> Iterator[Case]:
-    names = ("network", "observations", "extras", "memory", "has_burn_in")
+    names = ("network", "observations", "extras", "state", "has_burn_in")
     rows = torch.tensor([4.0, 1.0]).view(2, 1, 1)
     for has in (True, False):
         fields = [HalvingNetwork(), rows, 0 * rows, torch.tensor([[8.0]]), torch.tensor([has])]
@@ -103,22 +106,12 @@ EXERCISES = (
         masked_unroll,
         unroll_cases,
         hints=(
-            "Loop over the rows, keep each new memory in a list, and stack the list.",
-            "A row of `starts` is [B], and a memory is [B, M]: give it a second axis.",
+            "Loop over the rows, keep each new state in a list, and stack the list.",
+            "A row of `starts` is [B], and a recurrent state is [B, M]: give it a second axis.",
             "Wipe with `torch.where`, or by multiplying, before the call of `step`.",
         ),
         mistakes=known.MASKED_UNROLL,
         observe=call_with_gradients("inputs"),
-    ),
-    Exercise(
-        sequence_targets,
-        window_cases,
-        hints=(
-            "Find each successor's value, [T, B], and leave the rest to `n_step_returns`.",
-            "The actions lie along the last axis, which is 2.",
-            "`argmax` on the online values, and `gather` from the target network's.",
-        ),
-        mistakes=known.SEQUENCE_TARGETS,
     ),
     Exercise(
         burned_in,
@@ -131,6 +124,17 @@ EXERCISES = (
         mistakes=known.BURNED_IN,
         observe=observe_burn_in,
     ),
+    CUT,
+    Exercise(
+        sequence_targets,
+        window_cases,
+        hints=(
+            "Find each successor's value, [T, B], and leave the rest to `n_step_returns`.",
+            "The actions lie along the last axis, which is 2.",
+            "Select with `argmax` on the online values, and evaluate with `pick` on the target's.",
+        ),
+        mistakes=known.SEQUENCE_TARGETS,
+    ),
     Exercise(
         rescaled_targets,
         window_cases,
@@ -141,6 +145,7 @@ EXERCISES = (
         ),
         mistakes=known.RESCALED_TARGETS,
     ),
+    R2D2_LOSS,
     Exercise(
         sequence_priorities,
         error_cases,
@@ -151,6 +156,9 @@ EXERCISES = (
         ),
         mistakes=known.SEQUENCE_PRIORITIES,
     ),
+)
+
+RETIRED = (
     Exercise(
         actor_epsilons,
         ladder_cases,
@@ -163,8 +171,6 @@ EXERCISES = (
         takes_lists=True,
     ),
 )
-
-RETIRED: tuple[Exercise, ...] = ()
 EARLIER_EDITIONS = (
     (
         "masked_unroll",

@@ -20,38 +20,44 @@ def unroll_with(slip: str, step: Function, inputs: Tensor, given: Tensor, starts
         "everyone": starts.any(dim=1, keepdim=True).expand_as(starts),
     }.get(slip, starts)
     blank = given if slip == "restored" else 0 * given
-    memories, memory = [], blank if slip == "ignored" else given
+    states, state = [], blank if slip == "ignored" else given
     for row, wipe, start in zip(inputs, wipes[..., None], starts[..., None], strict=True):
-        before = torch.where(wipe, blank, given if slip == "stuck" else memory)
-        memory = step(row, before.detach() if slip == "detached" else before)
-        memory = torch.where(start, 0.0, memory) if slip == "after" else memory
-        memories.append(before if slip == "before" else memory)
-    return torch.stack(memories)
+        before = torch.where(wipe, blank, given if slip == "stuck" else state)
+        state = step(row, before.detach() if slip == "detached" else before)
+        state = torch.where(start, 0.0, state) if slip == "after" else state
+        states.append(before if slip == "before" else state)
+    return torch.stack(states)
 
 
 MASKED_UNROLL = slips(
     unroll_with,
     {
-        "never": ("the memory is never wiped", "What should a new episode know of the last?"),
+        "never": (
+            "the recurrent state is never wiped",
+            "What should a new episode know of the last?",
+        ),
         "after": (
-            "the memory is wiped after an episode's first step, not before it",
+            "the recurrent state is wiped after an episode's first step, not before it",
             "What becomes of a sign that is shown in the first step?",
         ),
-        "late": ("the memory is wiped one step late", "Does the flag mark an end, or a start?"),
+        "late": (
+            "the recurrent state is wiped one step late",
+            "Does the flag mark an end, or a start?",
+        ),
         "inverted": ("the mask is the wrong way round", "Where `starts` is True, what is kept?"),
         "everyone": ("one copy's new episode wipes every copy", "Do the columns end together?"),
         "restored": (
-            "a new episode starts from the memory that was passed in",
-            "To which episode does that memory belong?",
+            "a new episode starts from the state that was passed in",
+            "To which episode does that state belong?",
         ),
         "ignored": ("you always begin from zeros", "Does a rollout always open a new episode?"),
-        "stuck": ("every step is given the same memory", "Where does the new memory go?"),
+        "stuck": ("every step is given the same recurrent state", "Where does the new state go?"),
         "before": (
-            "you return the memory from before each step",
+            "you return the recurrent state from before each step",
             "Should the choice at a step depend on what was just seen?",
         ),
         "detached": (
-            "the memory is detached between steps",
+            "the recurrent state is detached between steps",
             "How is a late error to change what was stored early?",
         ),
     },
@@ -60,38 +66,38 @@ MASKED_UNROLL = slips(
 
 def targets_with(slip: str, rewards: Tensor, online: Tensor, target: Tensor, *rest: Any) -> Tensor:
     terminated, truncated, gamma, n = rest
-    chooser, pricer = {
+    selector, evaluator = {
         "target": (target, target),
         "online": (online, online),
         "roles": (target, online),
         "worst": (-online, target),
     }.get(slip, (online, target))
-    actions = chooser.argmax(dim=2)
-    prices = actions.float() if slip == "index" else pick(pricer, actions)
+    actions = selector.argmax(dim=2)
+    values = actions.float() if slip == "index" else pick(evaluator, actions)
     terminated, truncated = {
         "flags": (truncated, terminated),
         "through": (terminated & False, terminated | truncated),
         "limit": (terminated | truncated, truncated),
     }.get(slip, (terminated, truncated))
-    prices = gamma * prices if slip == "twice" else prices
+    values = gamma * values if slip == "twice" else values
     gamma = gamma**n if slip == "power" else gamma
-    return n_step_returns(rewards, prices, terminated, truncated, gamma, 1 if slip == "one" else n)
+    return n_step_returns(rewards, values, terminated, truncated, gamma, 1 if slip == "one" else n)
 
 
 TARGET_SLIPS = {
     "target": (
-        "the target network both picks the action and prices it",
+        "the target network both selects the action and evaluates it",
         "The two networks prefer different actions here. Whose choice should count?",
     ),
     "online": (
-        "the online network both picks the action and prices it",
+        "the online network both selects the action and evaluates it",
         "What is the target network there for?",
     ),
     "roles": (
         "the two networks' roles are swapped",
         "Which network is there to hold the targets still?",
     ),
-    "worst": ("you pick the worst action", "What will a greedy agent do next?"),
+    "worst": ("you select the worst action", "What will a greedy agent do next?"),
     "index": ("the action's number is used as its value", "What does `argmax` return?"),
     "flags": ("the two flags are swapped", "Which of them drops the successor's value?"),
     "through": THROUGH,
@@ -104,11 +110,11 @@ SEQUENCE_TARGETS = slips(targets_with, TARGET_SLIPS)
 
 
 def burn_with(slip: str, network: Function, *case: Tensor) -> Tensor:
-    observations, extras, memory, has = case
+    observations, extras, state, has = case
     if slip == "order":
         observations, extras = extras, observations
     rows = {"last": slice(-1, None), "short": slice(-1)}.get(slip, slice(None))
-    warm = network(observations[rows], extras[rows], memory * (slip != "blank"))[1]
+    warm = network(observations[rows], extras[rows], state * (slip != "blank"))[1]
     has = {
         "padding": has | True,
         "never": has & False,
@@ -116,7 +122,7 @@ def burn_with(slip: str, network: Function, *case: Tensor) -> Tensor:
         "any": has.any().expand_as(has),
         "all": has.all().expand_as(has),
     }.get(slip, has)
-    result = torch.where(has[:, None], warm, memory * (slip != "zeros"))
+    result = torch.where(has[:, None], warm, state * (slip != "zeros"))
     return result if slip == "gradient" else result.detach()
 
 
@@ -127,13 +133,13 @@ BURNED_IN = slips(
             "a sequence with no burn-in is run through its padding",
             "What comes before the first step of an episode?",
         ),
-        "blank": ("the burn-in starts from a blank memory", "What was the stored state kept for?"),
+        "blank": ("the burn-in starts from a blank state", "What was the stored state kept for?"),
         "gradient": (
             "a gradient flows through the burn-in",
             "Are these steps there to be learned from?",
         ),
         "order": ("the extras are passed before the observations", "Which does it take first?"),
-        "never": ("the stored memory comes back as it was", "What does the network return?"),
+        "never": ("the stored state comes back as it was", "What does the network return?"),
         "inverted": ("the choice is the wrong way round", "What does True in `has_burn_in` say?"),
         "zeros": ("a sequence with no burn-in gets zeros", "What does the docstring promise it?"),
         "any": ("one burn-in decides for the whole batch", "Can the sequences differ?"),

@@ -1,4 +1,4 @@
-"""Chapter 14: the episodic reward, its embedding and multiplier, and a family of policies."""
+"""Chapter 14: the episodic reward, its embedding, a family of policies, and their actors."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,8 @@ from rl_book.blocks.episodic import (
 )
 from rl_book.exercises import ch14_mistakes as known
 from rl_book.exercises.ch03 import numbers
+from rl_book.exercises.ch14_step import ACTOR_STEP
+from rl_book.exercises.ch14_visit import VISIT
 from rl_book.exercises.judging import Case, Exercise, call_with_gradients
 
 
@@ -112,6 +114,7 @@ EXERCISES = (
         ),
         mistakes=known.EPISODIC_REWARDS,
     ),
+    VISIT,
     Exercise(
         inverse_loss,
         pair_cases,
@@ -123,12 +126,6 @@ EXERCISES = (
         observe=call_with_gradients("embeddings", "next_embeddings"),
     ),
     Exercise(
-        lifelong_multipliers,
-        error_cases,
-        hints=("Standardise, and add 1.", "`clamp(1, 5)` comes last."),
-        mistakes=known.LIFELONG_MULTIPLIERS,
-    ),
-    Exercise(
         arm_discounts,
         family_cases,
         hints=(
@@ -137,6 +134,7 @@ EXERCISES = (
         ),
         mistakes=known.ARM_DISCOUNTS,
     ),
+    ACTOR_STEP,
     Exercise(
         transformed_retrace,
         sequence_cases,
@@ -149,7 +147,14 @@ EXERCISES = (
     ),
 )
 
-RETIRED: tuple[Exercise, ...] = ()
+RETIRED = (
+    Exercise(
+        lifelong_multipliers,
+        error_cases,
+        hints=("Standardise, and add 1.", "`clamp(1, 5)` comes last."),
+        mistakes=known.LIFELONG_MULTIPLIERS,
+    ),
+)
 EARLIER_EDITIONS = (
     (
         "nearest_distances",

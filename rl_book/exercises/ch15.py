@@ -11,6 +11,8 @@ from rl_book.blocks.bandit import best_arm, ucb_scores
 from rl_book.blocks.networks import pick
 from rl_book.exercises import ch15_mistakes as known
 from rl_book.exercises.ch03 import numbers
+from rl_book.exercises.ch15_loss import AGENT57_LOSS
+from rl_book.exercises.ch15_window import WINDOW_OF
 from rl_book.exercises.judging import Case, Exercise, call_for_several
 
 
@@ -21,11 +23,11 @@ def value_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 class OneStep:
-    def __call__(self, rewards: Tensor, chooser: Tensor, prices: Tensor) -> Tensor:
-        return rewards + pick(prices[1:], chooser[1:].argmax(dim=2))
+    def __call__(self, rewards: Tensor, q_policy: Tensor, q_target: Tensor) -> Tensor:
+        return rewards + pick(q_target[1:], q_policy[1:].argmax(dim=2))
 
     def __repr__(self) -> str:
-        return "the reward, plus the price of the next action that the chooser likes best"
+        return "the reward, plus q_target for the next action that q_policy selects"
 
 
 class Sum:
@@ -85,12 +87,13 @@ EXERCISES = (
         split_targets,
         pair_cases,
         hints=(
-            "There is one chooser, and there are two calls of `targets_of`.",
-            "The chooser is the mixture of the online values.",
+            "There is one `q_policy`, and there are two calls of `targets_of`.",
+            "`q_policy` is the mixture of the online values.",
         ),
         mistakes=known.SPLIT_TARGETS,
         observe=call_for_several("extrinsic targets", "intrinsic targets"),
     ),
+    AGENT57_LOSS,
     Exercise(
         ucb_scores,
         window_cases,
@@ -100,6 +103,7 @@ EXERCISES = (
         ),
         mistakes=known.UCB_SCORES,
     ),
+    WINDOW_OF,
     Exercise(
         best_arm,
         pool_cases,

@@ -52,19 +52,19 @@ MIXED_Q = slips(
 
 def split_with(slip: str, targets_of: Function, mix: Function, *pairs: Sequence[Tensor]) -> list:
     rewards, online, target = pairs
-    chooser = {
+    q_policy = {
         "target": mix(*target),
         "sum": online[0] + online[1],
         "swapped": mix(online[1], online[0]),
         "extrinsic": online[0],
         "intrinsic": online[1],
     }.get(slip, mix(*online))
-    choosers = {"selfish": online, "roles": target}.get(slip, [chooser] * 2)
-    prices = {
+    q_policies = {"selfish": online, "roles": target}.get(slip, [q_policy] * 2)
+    q_targets = {
         "online": online,
-        "mixed prices": [mix(*target)] * 2,
-        "one price": [target[0]] * 2,
-        "roles": [chooser] * 2,
+        "mixed targets": [mix(*target)] * 2,
+        "one target": [target[0]] * 2,
+        "roles": [q_policy] * 2,
     }.get(slip, target)
     rewards = {
         "mixed": [mix(*rewards), rewards[1]],
@@ -72,7 +72,7 @@ def split_with(slip: str, targets_of: Function, mix: Function, *pairs: Sequence[
         "total": [rewards[0] + rewards[1]] * 2,
         "one reward": [rewards[0]] * 2,
     }.get(slip, rewards)
-    targets = list(map(targets_of, rewards, choosers, prices))
+    targets = list(map(targets_of, rewards, q_policies, q_targets))
     return targets[::-1] if slip == "order" else targets
 
 
@@ -80,15 +80,18 @@ SPLIT_TARGETS = slips(
     split_with,
     {
         "selfish": ("each network follows its own best action", "Can an agent take both?"),
-        "target": ("the target networks choose", "In double Q-learning, who chooses?"),
+        "target": ("the target networks select", "In double Q-learning, who selects?"),
         "sum": ("you add the online values, without `mix`", "What has become of β, and of h?"),
         "swapped": ("`mix` is given the intrinsic values first", "Which of the two does β scale?"),
-        "extrinsic": ("the extrinsic network alone chooses", "What does a curious arm act on?"),
-        "intrinsic": ("the intrinsic network alone chooses", "What does an arm act on?"),
-        "online": ("the online networks give the prices", "What is a target network for?"),
-        "mixed prices": ("the prices are mixed", "Whose future rewards does each network predict?"),
-        "one price": ("one target network prices both", "Whose future rewards does it predict?"),
-        "roles": ("the chooser and the prices are swapped", "In which order are they passed?"),
+        "extrinsic": ("the extrinsic network alone selects", "What does a curious arm act on?"),
+        "intrinsic": ("the intrinsic network alone selects", "What does an arm act on?"),
+        "online": ("the online networks evaluate", "What is a target network for?"),
+        "mixed targets": ("`q_target` is mixed", "Whose future rewards does each network predict?"),
+        "one target": (
+            "one target network evaluates both",
+            "Whose future rewards does it predict?",
+        ),
+        "roles": ("`q_policy` and `q_target` are swapped", "In which order are they passed?"),
         "mixed": ("Q_e learns from the mixed reward", "How often is the bonus then paid?"),
         "all mixed": ("both networks learn from the mixed reward", "Why are there two of them?"),
         "total": ("each network learns from both rewards", "How often is each reward then paid?"),

@@ -7,7 +7,7 @@ import signal
 import textwrap
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -109,6 +109,8 @@ class Exercise:
     planted: Function | None = None  # for a repair, the faulty function that the reader is given
     takes_lists: bool = False  # later cells can use a list where the solution returns an array
     gives_indices: bool = False  # later cells index with the result, so floats will not do
+    # Given an answer with the right numbers, and the last case, it does what a later cell will do.
+    rehearse: Callable[[Function, Case], None] | None = None
 
     @property
     def name(self) -> str:
@@ -144,6 +146,7 @@ class Exercise:
         if not wrong:
             for pair in zip(results, expected, strict=True):
                 self._require_usable(*pair)
+            self._rehearse(answer, cases[-1])
             return len(cases)
 
         def behaves_as(function: Function) -> bool:
@@ -198,6 +201,13 @@ class Exercise:
             raise NotYet(
                 f"{self.name}: not yet. The numbers are right, but the {label} {fault}.\n{cure}"
             )
+
+    def _rehearse(self, answer: Function, case: Case) -> None:
+        if self.rehearse:
+            try:
+                replace(self, observe=self.rehearse)._try(answer, case)
+            except NotYet as fault:
+                raise NotYet(f"{self.name}: not yet. {fault}") from None
 
     def _difference(self, result: Any, expected: Any) -> Difference:
         """The first part of a wrong result that is wrong."""

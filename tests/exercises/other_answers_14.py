@@ -1,9 +1,13 @@
 """Right answers for chapter 14, written unlike the package's."""
 
+from collections import namedtuple
+
 import numpy as np
 import torch
 
 from rl_book.blocks.returns import rescale, unrescale
+
+Step = namedtuple("Step", "observation arm action probability reward intrinsic terminated")
 
 
 def nearest_distances(embeddings, memories, counts, k):
@@ -40,3 +44,25 @@ def transformed_retrace(rewards, q, policy, actions, behaviour, terminated, trun
         trace = lam * torch.clip(policy[t, copies, actions[t]] / behaviour[t], max=1)
         carried = trace * (targets[0] - q[t, copies, actions[t]])
     return rescale(torch.stack(targets))
+
+
+def visit(memory, observations, embed, k):
+    memory.add(observations)
+    return nearest_distances(embed(observations), embed(memory.rows), memory.counts, k + 1)[:, 1:]
+
+
+def actor_step(actors, q, states):
+    actions, rows = actors.choose_actions(q), range(len(q))
+    policy = actors.epsilons[:, None].repeat(1, q.shape[1]) / q.shape[1]
+    policy[rows, q.argmax(1)] += 1 - actors.epsilons
+    seen, rewards, terminated, truncated = map(np.array, actors.envs.step(actions))
+    bonuses = actors.novelty.rewards(memory=actors.memory, observations=seen)
+    arms, ended = [builder.steps[0].arm for builder in actors.builders], terminated | truncated
+    steps = list(
+        map(Step, seen, arms, actions, policy[rows, actions], rewards, bonuses, terminated)
+    )
+    lists = [actors.builders[n].add(steps[n], states[n], ended[n]) for n in reversed(rows)]
+    for n in np.flatnonzero(ended)[::-1]:
+        actors.results[n] += [[arms[n], np.sum([s.reward for s in actors.builders[n].steps])]]
+        actors.builders[n] = actors.begin(n)
+    return [sequence for each in lists for sequence in each]

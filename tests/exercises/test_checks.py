@@ -12,6 +12,7 @@ from rl_book.exercises import ch03
 from rl_book.exercises.grading import mark
 from rl_book.exercises.judging import IN_FULL, NotYet, show
 from tests.exercises import other_answers
+from tests.exercises.remembering import remembering
 
 
 def served(chapter):
@@ -34,7 +35,7 @@ def test_a_right_answer_written_another_way_earns_its_marks(chapter):
 )
 def test_each_known_mistake_is_named(exercise, mistake):
     with pytest.raises(NotYet) as verdict:
-        exercise.judge(mistake.function)
+        remembering(exercise).judge(mistake.function)
     assert f"known mistake:\n{mistake.finding}." in str(verdict.value)
     assert mistake.question in str(verdict.value)
 
@@ -46,7 +47,7 @@ def test_a_missing_return_is_a_diagnosis_and_not_a_crash(exercise):
     else:
         answer = lambda *_: None  # noqa: E731
     with pytest.raises(NotYet):
-        dataclasses.replace(exercise, mistakes=()).judge(answer)
+        dataclasses.replace(remembering(exercise), mistakes=()).judge(answer)
 
 
 def changes_its_input(rewards, *rest):
@@ -186,8 +187,8 @@ def test_the_packages_own_function_earns_no_marks(exercise):
 @pytest.mark.parametrize("exercise", ALL, ids=lambda exercise: exercise.name)
 def test_hidden_tests_expect_other_results_than_the_visible_check(exercise):
     def expected(seed):
-        cases = exercise.cases(np.random.default_rng(seed))
-        return [show(exercise._run(exercise.solution, case), IN_FULL) for case in cases]
+        cases, run = exercise.cases(np.random.default_rng(seed)), remembering(exercise)._run
+        return [show(run(exercise.solution, case), IN_FULL) for case in cases]
 
     assert expected(7) != expected(0) or expected(8) != expected(0)
 

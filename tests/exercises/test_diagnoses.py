@@ -4,9 +4,11 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 from rl_book import exercises
 from rl_book.exercises.judging import Exercise, NotYet
+from tests.exercises.remembering import remembering
 from tests.exercises.wrong_answers import IMPORTS, RIGHT, SLIPS
 
 
@@ -36,7 +38,7 @@ def test_a_students_slips_are_named(name):
     (exercise,) = filter(None, (served(chapter, name) for chapter in (11, 14, 15)))
     exercise.judge(written(name))
     for words, edits in SLIPS[name].items():
-        opening = verdict(exercise, written(name, edits)).split("\n\n")[0]
+        opening = verdict(remembering(exercise), written(name, edits)).split("\n\n")[0]
         assert words in opening.removeprefix(name)
 
 
@@ -96,3 +98,15 @@ def test_a_difference_that_is_nowhere_plain_gets_more_digits():
 def test_among_many_numbers_the_wrong_one_is_pointed_out():
     said = told(lambda x: np.minimum(2 * x, 196), np.arange(100.0).reshape(2, 50))
     assert re.search(r"at \[1, 49\] +yours 196, expected 198\n", said)
+
+
+@pytest.mark.parametrize(("chapter", "name"), [(11, "r2d2_loss"), (15, "agent57_loss")])
+def test_a_loss_that_would_crash_on_an_episodes_first_step_raises_its_own_error(chapter, name):
+    exercise = served(chapter, name)
+
+    def answer(online, target, batch, *rest):
+        torch.nn.functional.one_hot(batch.steps.action)
+        return exercise.solution(online, target, batch, *rest)
+
+    with pytest.raises(RuntimeError, match="non-negative"):
+        exercise.judge(answer)

@@ -50,6 +50,9 @@ HARMLESS = {
         "lengths + 1e-08 -> lengths - 1e-08": "Either keeps a length of 0 from dividing."
     },
     "14.episodic_rewards": {"similarity > 8 -> similarity >= 8": "S is never exactly 8."},
+    "15.agent57_loss": {
+        "with torch.no_grad(): -> if True:": "`retrace_targets` turns the gradient off itself."
+    },
     "15.ucb_scores": {"pulls.clip(min=1) -> pulls": "`np.where` drops the 0 / 0, after a warning."},
 }
 

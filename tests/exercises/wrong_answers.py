@@ -10,6 +10,9 @@ import torch
 import torch.nn.functional as F
 from rl_book.blocks.networks import pick
 from rl_book.blocks.returns import n_step_returns, rescale, retrace, unrescale
+from rl_book.parts.ch11 import Sequence, rescaled_targets, stack, unroll
+from rl_book.parts.ch14 import Step, family, nearest_distances, retrace_targets
+from rl_book.parts.ch15 import mixed_q
 """
 
 RIGHT, SLIPS = {}, {}
@@ -38,27 +41,27 @@ SLIPS["masked_unroll"] = {
         "        out.append(memory)\n",
         "",
     ),
-    "same memory": ("memory * keep", "first * keep"),
+    "same recurrent state": ("memory * keep", "first * keep"),
     "begin from zeros": ("[], memory", "[], memory; memory = torch.zeros_like(memory)"),
 }
 
 RIGHT["sequence_targets"] = """
 def answer(rewards, online, target, terminated, truncated, gamma, n):
-    prices = pick(target, online.argmax(-1))
-    return n_step_returns(rewards, prices, terminated, truncated, gamma, n)
+    values = pick(target, online.argmax(-1))
+    return n_step_returns(rewards, values, terminated, truncated, gamma, n)
 """
-PRICES = "pick(target, online.argmax(-1))"
+EVALUATED = "pick(target, online.argmax(-1))"
 SLIPS["sequence_targets"] = {
-    "target network both": (PRICES, "target.max(-1).values"),
-    "online network both": (PRICES, "online.max(-1).values"),
-    "roles": (PRICES, "pick(online, target.argmax(-1))"),
-    "flags": ("prices, terminated, truncated", "prices, truncated, terminated"),
-    "time limit as": ("prices, terminated,", "prices, terminated | truncated,"),
+    "target network both": (EVALUATED, "target.max(-1).values"),
+    "online network both": (EVALUATED, "online.max(-1).values"),
+    "roles": (EVALUATED, "pick(online, target.argmax(-1))"),
+    "flags": ("values, terminated, truncated", "values, truncated, terminated"),
+    "time limit as": ("values, terminated,", "values, terminated | truncated,"),
     "one reward": ("gamma, n)\n", "gamma, 1)\n"),
-    "discount twice": (PRICES, f"gamma * {PRICES}"),
+    "discount twice": (EVALUATED, f"gamma * {EVALUATED}"),
     "power": ("gamma, n)\n", "gamma**n, n)\n"),
     "worst": ("argmax", "argmin"),
-    "the action's number": (PRICES, "online.argmax(-1).float()"),
+    "the action's number": (EVALUATED, "online.argmax(-1).float()"),
 }
 
 RIGHT["burned_in"] = """
@@ -71,7 +74,7 @@ SLIPS["burned_in"] = {
     "gradient": (".detach()", ""),
     "padding": (CHOICE, "warm"),
     "wrong way round": ("warm, memory)", "memory, warm)"),
-    "blank memory": ("extras, memory)\n", "extras, torch.zeros_like(memory))\n"),
+    "blank state": ("extras, memory)\n", "extras, torch.zeros_like(memory))\n"),
     "gets zeros": (CHOICE, "(warm * has_burn_in[:, None])"),
     "whole batch": (CHOICE, "(warm if has_burn_in.any() else memory)"),
     "as it was": (CHOICE, "memory"),
@@ -80,8 +83,8 @@ SLIPS["burned_in"] = {
 
 RIGHT["rescaled_targets"] = """
 def answer(rewards, online, target, terminated, truncated, gamma, n):
-    prices = unrescale(pick(target, online.argmax(-1)))
-    return rescale(n_step_returns(rewards, prices, terminated, truncated, gamma, n))
+    values = unrescale(pick(target, online.argmax(-1)))
+    return rescale(n_step_returns(rewards, values, terminated, truncated, gamma, n))
 """
 SLIPS["rescaled_targets"] = {
     "raw reward": ("= unrescale(", "= ("),
@@ -303,21 +306,21 @@ SLIPS["mixed_q"] = {
 
 RIGHT["split_targets"] = """
 def answer(targets_of, mix, rewards, q_online, q_target):
-    chooser = mix(q_online[0], q_online[1])
-    return tuple(targets_of(rewards[n], chooser, q_target[n]) for n in (0, 1))
+    q_policy = mix(q_online[0], q_online[1])
+    return tuple(targets_of(rewards[n], q_policy, q_target[n]) for n in (0, 1))
 """
-CHOOSER = "mix(q_online[0], q_online[1])"
+Q_POLICY = "mix(q_online[0], q_online[1])"
 SLIPS["split_targets"] = {
-    "its own best": ("], chooser,", "], q_online[n],"),
-    "add the online": (CHOOSER, "q_online[0] + q_online[1]"),
-    "intrinsic values first": (CHOOSER, "mix(q_online[1], q_online[0])"),
-    "target networks choose": (CHOOSER, "mix(*q_target)"),
-    "extrinsic network alone": (CHOOSER, "q_online[0]"),
-    "give the prices": ("q_target[n]", "q_online[n]"),
-    "prices are mixed": ("q_target[n]", "mix(*q_target)"),
+    "its own best": ("], q_policy,", "], q_online[n],"),
+    "add the online": (Q_POLICY, "q_online[0] + q_online[1]"),
+    "intrinsic values first": (Q_POLICY, "mix(q_online[1], q_online[0])"),
+    "target networks select": (Q_POLICY, "mix(*q_target)"),
+    "extrinsic network alone": (Q_POLICY, "q_online[0]"),
+    "online networks evaluate": ("q_target[n]", "q_online[n]"),
+    "`q_target` is mixed": ("q_target[n]", "mix(*q_target)"),
     "both rewards": ("rewards[n]", "rewards[0] + rewards[1]"),
     "order": ("in (0, 1)", "in (1, 0)"),
-    "chooser and the prices": ("chooser, q_target[n]", "q_target[n], chooser"),
+    "`q_policy` and `q_target`": ("q_policy, q_target[n]", "q_target[n], q_policy"),
     "extrinsic reward": ("rewards[n]", "rewards[0]"),
 }
 
@@ -369,4 +372,203 @@ SLIPS["best_arm"] = {
         "mine.mean()",
         "np.mean([r[a == j].mean() for a, r in zip(arms, returns) if j in a])",
     ),
+}
+
+RIGHT["cut"] = """
+def answer(steps, states, first, burn_in, length):
+    end, warm = len(steps) - 1, burn_in <= first
+    rows = [steps[t] for t in np.clip(np.arange(-burn_in, length + 1) + first, 0, end)]
+    mask = torch.arange(length) < end - first
+    state = states[first - warm * burn_in]
+    stops = torch.arange(length) >= mask.sum() - 1
+    lead, rest = stack(rows[:burn_in]), stack(rows[burn_in:])
+    return Sequence(lead, rest, mask, stops, state, torch.tensor(warm))
+"""
+START = "first - warm * burn_in"
+SLIPS["cut"] = {
+    "not mended": (START, "first"),
+    "even where there is none": (START, "first - burn_in"),
+    "episode's first state": (START, "max(0, first - burn_in)"),
+    "from after": (START, f"{START} + 1"),
+    "one step only": (START, "first and first - 1"),
+    "blank state": (f"states[{START}]", "torch.zeros_like(states[0])"),
+    "switched off": ("burn_in <= first", "False"),
+    "only just fits": ("<= first", "< first"),
+    "tensor of bools": ("torch.tensor(warm)", "warm"),
+    "what `stack` makes": ("stack(rows[:burn_in])", "rows[:burn_in]"),
+    "changed its argument `states`": ("    stops =", "    states.pop()\n    stops ="),
+    UNNAMED: ("< end - first", "<= end - first"),
+}
+
+RIGHT["r2d2_loss"] = """
+def answer(online, target, batch, weights, settings):
+    q, old, s, real = unroll(online, batch), unroll(target, batch), batch.steps, batch.mask
+    rest = s.terminated[1:], batch.truncated, settings.gamma, settings.n_step
+    y = rescaled_targets(s.reward[1:], q[1:], old[1:], *rest).detach()
+    delta = y - pick(q[:-1], s.action[1:])
+    loss = (0.5 * weights * delta.square() * real).sum() / real.sum()
+    return loss, delta.detach()
+"""
+EITHER_LOSS = {
+    "actions are taken from one row": ("s.action[1:]", "s.action[:-1]"),
+    "successors' rows": ("pick(q[:-1]", "pick(q[1:]"),
+    "online network evaluates": ("unroll(target,", "unroll(online,"),
+    "½": ("0.5 * ", ""),
+    "weights are not used": ("weights * ", ""),
+    "squared with": ("weights * ", "weights**2 * "),
+    "padding counts": (" * real).sum() / real.sum()", ").mean()"),
+    "in the divisor": (".sum() / real.sum()", ".mean()"),
+    "a sum over": (" / real.sum()", ""),
+    "each sequence first": (".sum() / real.sum()", ".sum(0).div(real.sum(0)).mean()"),
+    "no gradient": ("return loss", "return loss.detach()"),
+    "carry a gradient": ("delta.detach()", "delta"),
+    "wrong sign": ("delta.detach()", "-delta.detach()"),
+    "as a tensor": ("return loss", "return loss.item()"),
+    "mask's shape": ("delta.detach()", "delta.detach()[real]"),
+    "leave `backward`": ("    return", "    loss.backward()\n    return"),
+    "freezes": ("unroll(target,", "unroll(target.requires_grad_(False),"),
+    "changed its argument `batch.mask`": ("    return", "    real.fill_(False)\n    return"),
+    "torch.float64": ("delta.detach()", "delta.detach().double()"),
+    "not finite": ("delta.detach()", "delta.detach() / real"),
+}
+SLIPS["r2d2_loss"] = EITHER_LOSS | {
+    "rewards are taken from one row": ("s.reward[1:]", "s.reward[:-1]"),
+    "terminations are taken from one row": ("s.terminated[1:]", "s.terminated[:-1]"),
+    "its own row": ("q[1:], old[1:]", "q[:-1], old[:-1]"),
+    "roles": ("q[1:], old[1:]", "old[1:], q[1:]"),
+    "flags": ("s.terminated[1:], batch.truncated", "batch.truncated, s.terminated[1:]"),
+    "into the padding": ("batch.truncated", "torch.zeros_like(real)"),
+    "through the targets": ("*rest).detach()", "*rest)"),
+    "best action's": ("pick(q[:-1], s.action[1:])", "q[:-1].max(-1).values"),
+    "burn-in is skipped": (
+        "unroll(online, batch), unroll(target, batch)",
+        "*(f(batch.steps[0], f.extras(batch.steps), batch.state)[0] for f in (online, target))",
+    ),
+}
+
+RIGHT["visit"] = """
+def answer(memory, observations, embed, k):
+    found = nearest_distances(embed(observations), embed(memory.rows), memory.counts, k)
+    memory.add(observations)
+    return F.pad(found, (0, 2), value=torch.inf)
+"""
+ADD = "    memory.add(observations)\n"
+ADD_FIRST = ADD, "", "    found =", f"{ADD}    found ="
+SLIPS["visit"] = {
+    "not mended": ADD_FIRST,
+    "never remembered": (ADD, ""),
+    "both before and after": ADD_FIRST[2:],
+    "leaves k − 1": (*ADD_FIRST, "pad(found", "pad(found[:, 1:]"),
+    "full ring": (*ADD_FIRST, "counts,", "counts - 1,"),
+    "last filled row is left out": ("counts,", "counts - 1,"),
+    "thrown away": (*ADD_FIRST, "pad(found", "pad(found.where(found > 0, torch.inf)"),
+    "rows are not embedded": ("embed(memory.rows)", "memory.rows"),
+    "embedding is remembered": ("add(observations)", "add(embed(observations))"),
+    "2 finite distances at most": ("value=torch.inf", "value=1e9"),
+}
+
+RIGHT["actor_step"] = """
+def answer(actors, q, states):
+    chosen, out = actors.choose_actions(q), []
+    seen, paid, terminated, truncated = actors.envs.step(chosen)
+    bonus = actors.novelty.rewards(actors.memory, seen)
+    for n in range(len(q)):
+        builder, a, eps = actors.builders[n], int(chosen[n]), float(actors.epsilons[n])
+        mu = 1 - eps + eps / len(q[n]) if a == q[n].argmax() else eps / len(q[n])
+        arm, over = builder.steps[0].arm, truncated[n] or terminated[n]
+        step = Step(seen[n], arm, a, mu, paid[n], bonus[n], terminated[n])
+        out.extend(builder.add(step, states[n], over))
+        if over:
+            actors.results[n].append((arm, sum(s.reward for s in builder.steps)))
+            actors.builders[n] = actors.begin(n)
+    return out
+"""
+BEGIN = "            actors.builders[n] = actors.begin(n)\n"
+SCORE = "    bonus = actors.novelty.rewards(actors.memory, seen)\n"
+SLIPS["actor_step"] = {
+    "only 1 − ε": (" + eps / len(q[n])", ""),
+    "other actions only": (" + eps / len(q[n])", "", "len(q[n])", "(len(q[n]) - 1)"),
+    "first actor's ε": ("epsilons[n]", "epsilons[0]"),
+    "stored as a termination": ("bonus[n], terminated[n]", "bonus[n], over"),
+    "time limit does not end": ("truncated[n] or ", ""),
+    "not told of a time limit": ("states[n], over", "states[n], terminated[n]"),
+    "rewards are swapped": ("paid[n], bonus[n]", "bonus[n], paid[n]"),
+    "before the action": ("Step(seen[n]", "Step(builder.steps[-1].observation"),
+    "old state": ("states[n]", "builder.states[-1]"),
+    "only the last reward": ("sum(s.reward for s in builder.steps)", "paid[n]"),
+    "includes the intrinsic": ("s.reward", "s.reward + s.intrinsic"),
+    "before the result": (BEGIN, "", "if over:\n", f"if over:\n{BEGIN}"),
+    "thrown away": ("actors.builders[n] = ", ""),
+    "no new episode": (BEGIN, ""),
+    "last actor's": ("out.extend(", "out = ("),
+    "remembered twice": (SCORE, f"{SCORE}    actors.memory.add(torch.tensor(seen))\n"),
+    "after a reset": (SCORE, "    bonus = paid\n", "    return", f"{SCORE}    return"),
+    "`actors.novelty.rewards` once": (SCORE, 2 * SCORE),
+    "as the NumPy array": ("memory, seen", "memory, torch.tensor(seen)"),
+    "from `actors.choose_actions`": ("step(chosen)", "step(q.argmax(1))"),
+    "`actors.choose_actions` once": ("actors.choose_actions(q)", "q.argmax(1)"),
+    "flat list": ("extend", "append"),
+    "its own row": ("states[n]", "states[n : n + 1]"),
+    "`terminated` as torch.bool": ("bonus[n], terminated[n]", "bonus[n], int(terminated[n])"),
+    "`action` as torch.int64": ("int(chosen[n])", "float(chosen[n])"),
+    "keep those": ("results[n].append((", "results[n] = list(zip(*zip((", "steps)))", "steps)))))"),
+    "one pair": ("append((arm, ", "append(("),
+}
+
+RIGHT["agent57_loss"] = """
+def answer(online, target, batch, weights, settings):
+    q, old, s, real = unroll(online, batch), unroll(target, batch), batch.steps, batch.mask
+    beta, gamma = family(batch, settings)
+    acts_on = mixed_q(q[:, :, 0], q[:, :, 1], beta.unsqueeze(1))
+    y_e = retrace_targets(batch, gamma, s.reward[1:], acts_on, old[:, :, 0])
+    y_i = retrace_targets(batch, gamma, s.intrinsic[1:], acts_on, old[:, :, 1])
+    q_e, q_i = (pick(q[:-1][:, :, k], s.action[1:]) for k in (0, 1))
+    both = (y_e - q_e) ** 2 + (y_i - q_i) ** 2
+    delta = mixed_q(y_e, y_i, beta) - mixed_q(q_e, q_i, beta)
+    loss = (0.5 * weights * both * real).sum() / real.sum()
+    return loss, delta.detach()
+"""
+MIXED_ERROR = "mixed_q(y_e, y_i, beta) - mixed_q(q_e, q_i, beta)"
+SLIPS["agent57_loss"] = EITHER_LOSS | {
+    "mixed reward": ("s.reward[1:]", "(s.reward + beta * s.intrinsic)[1:]"),
+    "intrinsic reward too": ("s.intrinsic", "beta * s.intrinsic"),
+    "greedy on its own": (
+        "reward[1:], acts_on",
+        "reward[1:], q[:, :, 0]",
+        "intrinsic[1:], acts_on",
+        "intrinsic[1:], q[:, :, 1]",
+    ),
+    "on the target networks": ("q[:, :, 0], q[:, :, 1]", "*old.unbind(2)"),
+    "has no β": ("beta.unsqueeze(1)", "1"),
+    "same γ": ("    acts_on =", "    gamma = settings.gammas[0]\n    acts_on ="),
+    "only the extrinsic": (" + (y_i - q_i) ** 2", ""),
+    "only the intrinsic": ("(y_e - q_e) ** 2 + ", ""),
+    "scaled by β": ("+ (y_i", "+ beta * (y_i"),
+    "averaged": ("0.5 * ", "0.25 * "),
+    "that of the mixture": ("* both", "* delta**2"),
+    "extrinsic network's alone": (MIXED_ERROR, "y_e - q_e"),
+    "subtract first": (MIXED_ERROR, "mixed_q(y_e - q_e, y_i - q_i, beta)"),
+    "in rescaled units": (MIXED_ERROR, "y_e + beta * y_i - q_e - beta * q_i"),
+}
+
+RIGHT["window_of"] = """
+def answer(results, size, count):
+    kept = []
+    for arm, value in results[::-1]:
+        if len(kept) < size:
+            kept.append([arm, value])
+    return tuple(kept)
+"""
+ITS_OWN = "[each[0] for each in kept].count(arm)"
+SLIPS["window_of"] = {
+    "not mended": ("len(kept) < size", f"{ITS_OWN} < size // count"),
+    "of its own": ("len(kept)", ITS_OWN),
+    "equal share": ("len(kept) < size", f"{ITS_OWN} < size // count", "[::-1]", "[::-1][:size]"),
+    "oldest": ("[::-1]", ""),
+    "one arm's share": ("< size", "< size // count"),
+    "too long": ("< size", "<= size"),
+    "ever forgotten": ("len(kept) < size", "True"),
+    "not yet full": ("[::-1]", "[len(results) - size :]"),
+    "changed its argument": ("    return", "    del results[:-size]\n    return"),
+    "Return a list": ("tuple(kept)", "iter(kept)"),
 }
