@@ -194,11 +194,15 @@ class DRQN(SequenceLearner):
 
     def update(self, batch: SequenceBatch) -> dict[str, Tensor]:
         """Move the value of every real step towards its target."""
+        loss, diagnostics = self.loss(batch)
+        self.optimizer.descend(loss, self.steps)
+        return {"loss": loss.detach()} | diagnostics
+
+    def loss(self, batch: SequenceBatch) -> tuple[Tensor, dict[str, Tensor]]:
         q = self.unroll(self.online, batch)
         loss, td_errors = self.q_loss(batch, q, self.unroll(self.target_network, batch))
-        self.optimizer.descend(loss, self.steps)
         mean_value = masked_mean(self.values(q[:-1].detach()), batch.mask)
-        return {"loss": loss.detach(), "mean_value": mean_value, "td_errors": td_errors}
+        return loss, {"mean_value": mean_value, "td_errors": td_errors}
 
     def q_loss(
         self, batch: SequenceBatch, q: Tensor, q_target: Tensor

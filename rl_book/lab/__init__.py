@@ -4,16 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rl_book.lab.agreeing import agreement, sequence_batch
+    from rl_book.lab.experiments import Experiment
     from rl_book.lab.films import film
     from rl_book.lab.inspection import inspect_env
     from rl_book.lab.parallel import run_seeds
     from rl_book.lab.plots import plot_grid, plot_runs, plot_scores, use_style
     from rl_book.lab.probing import probe_agent
+    from rl_book.lab.records import recorded
     from rl_book.lab.sharing import run_workers
     from rl_book.lab.statistics import interval, iqm
     from rl_book.lab.widgets import sliders
 
 __all__ = [
+    "Experiment",
+    "agreement",
     "film",
     "inspect_env",
     "interval",
@@ -22,8 +27,10 @@ __all__ = [
     "plot_runs",
     "plot_scores",
     "probe_agent",
+    "recorded",
     "run_seeds",
     "run_workers",
+    "sequence_batch",
     "sliders",
     "use_style",
 ]
@@ -33,8 +40,11 @@ _MODULES = (
     "parallel",
     "probing",
     "sharing",
+    "agreeing",
+    "records",
     "statistics",
     "plots",
+    "experiments",
     "widgets",
 )
 

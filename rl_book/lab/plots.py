@@ -40,7 +40,7 @@ def plot_runs(
     A name such as "PPO, no clipping" gets its algorithm's colour. Three lines or more get markers.
     """
     colours = colours_for(runs, repeats=False)
-    with _canvas(ax, 7.0, 3.2) as (figure, ax):
+    with canvas(ax, 7.0, 3.2) as (figure, ax):
         for index, ((name, values), colour) in enumerate(zip(runs.items(), colours, strict=True)):
             curves = np.atleast_2d(np.asarray(values, dtype=float))
             known = np.isfinite(curves).all(axis=0)
@@ -60,7 +60,7 @@ def plot_runs(
 def plot_scores(scores: Mapping[str, ArrayLike], *, xlabel: str, ax: Axes | None = None) -> Figure:
     """A row a name: single runs (dots), their interquartile mean (tick) and its interval (bar)."""
     colours = colours_for(scores, repeats=True)
-    with _canvas(ax, 7.0, 0.8 + 0.5 * len(scores)) as (figure, ax):
+    with canvas(ax, 7.0, 0.8 + 0.5 * len(scores)) as (figure, ax):
         for row, (values, colour) in enumerate(zip(scores.values(), colours, strict=True)):
             dots = np.asarray(values, dtype=float)
             low, high = interval(dots)
@@ -89,7 +89,7 @@ def plot_grid(
     height, width = world.shape
     q = None if values is None else np.asarray(values, dtype=float).reshape(height * width, -1)
     limit = limit or (1.0 if q is None else float(np.abs(q.max(axis=1)).max()) or 1.0)
-    with _canvas(ax, 0.7 * width, 0.7 * height + 0.3) as (figure, ax):
+    with canvas(ax, 0.7 * width, 0.7 * height + 0.3) as (figure, ax):
         for state, cell in enumerate("".join(world.layout)):
             row, column = divmod(state, width)
             face: Any = {"#": GREY, "G": GREEN, "X": RED}.get(cell, "white")
@@ -132,7 +132,7 @@ def _write_value(ax: Axes, row: int, column: int, q: np.ndarray) -> None:  # q: 
 
 
 @contextlib.contextmanager
-def _canvas(ax: Axes | None, width: float, height: float) -> Iterator[tuple[Any, Axes]]:
+def canvas(ax: Axes | None, width: float, height: float) -> Iterator[tuple[Any, Axes]]:
     """The caller's axes, or new ones in the book's style."""
     if ax is not None:
         yield ax.figure, ax

@@ -1,0 +1,81 @@
+"""Do a chapter's agent and the package's have the same loss and gradient?"""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rl_book.agents.drqn import DRQN
+from rl_book.training.learner import Inputs, SequenceBatch
+
+
+class Agreement(NamedTuple):
+    loss: float
+    package_loss: float
+    loss_gap: float  # as a share of the package's loss
+    gradient_gap: float  # the length of the difference, as a share of the package's gradient's
+
+    def __str__(self) -> str:
+        return (
+            f"loss: ours {self.loss:.6g}, the package's {self.package_loss:.6g}. "
+            f"The gradients differ by {self.gradient_gap:.0e} of their length."
+        )
+
+
+def agreement(loss: Tensor, agent: Any, batch: Any, **networks: nn.Module) -> Agreement:
+    """Compare a chapter's `loss`, and its gradient, with that of a package `agent` on `batch`.
+
+    Each keyword names a network of the agent, and gives the chapter's, whose weights are copied
+    into it in order.
+    """
+    pairs: list[tuple[nn.Parameter, nn.Parameter]] = []
+    for name, network in networks.items():
+        own, twins = list(network.parameters()), list(getattr(agent, name).parameters())
+        shapes, wanted = ([list(each.shape) for each in weights] for weights in (own, twins))
+        if shapes != wanted:
+            raise ValueError(
+                f"The weights of {name} have the shapes {shapes}, and the package's have {wanted}. "
+                "Make the agent with the settings that give it the same layers."
+            )
+        pairs += zip(own, twins, strict=True)
+    for ours, theirs in pairs:
+        theirs.data.copy_(ours)
+
+    package_loss = agent.loss(batch)[0]
+    trained, their_trained = zip(*(pair for pair in pairs if pair[1].requires_grad), strict=True)
+    gradient, expected = _gradient(loss, trained), _gradient(package_loss, their_trained)
+    loss_gap = ((loss - package_loss) / package_loss).abs().item()
+    gradient_gap = ((gradient - expected).norm() / expected.norm()).item()
+    return Agreement(loss.item(), package_loss.item(), loss_gap, gradient_gap)
+
+
+def sequence_batch(agent: DRQN, batch: Any, weights: Tensor) -> SequenceBatch:
+    """A batch of Chapter 11's or 14's sequences, and its importance weights, as `agent` has them."""
+
+    def notes(steps: Any) -> Tensor:  # [T, B, 3], or [T, B, 0] for R2D2
+        if not agent.note_width:
+            return steps.reward.new_zeros(*steps.reward.shape, 0)
+        return torch.stack([steps.arm.float(), steps.intrinsic, steps.probability], dim=2)
+
+    def inputs(steps: Any) -> Inputs:
+        return Inputs(steps.observation, agent.extras(steps.action, steps.reward, notes(steps)))
+
+    steps = batch.steps
+    return SequenceBatch(
+        lead=inputs(batch.burn_in),
+        has_lead=batch.has_burn_in,
+        memory=batch.state,
+        inputs=inputs(steps),
+        actions=steps.action[1:],
+        rewards=steps.reward[1:],
+        notes=notes(steps)[1:],
+        terminated=steps.terminated[1:],
+        truncated=batch.truncated,
+        mask=batch.mask,
+        weights=weights * batch.mask / batch.mask.float().mean(),
+    )
+
+
+def _gradient(loss: Tensor, weights: tuple[nn.Parameter, ...]) -> Tensor:  # [all the weights]
+    pieces = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
+    return torch.cat([piece.flatten() for piece in pieces])
