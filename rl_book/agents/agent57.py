@@ -31,6 +31,7 @@ PAPER = NGUConfig.presets["paper"] | {
     "gamma": 0.9999,
     "middle_gamma": 0.997,
     "sequence_length": 160,
+    "learning_starts": 6_250 * 160,
     "exact_mixture": False,
     "bandit_window": 160,
     "bandit_epsilon": 0.5,
@@ -42,9 +43,9 @@ PAPER = NGUConfig.presets["paper"] | {
 class Agent57Config(NGUConfig):
     """The settings of Agent57."""
 
-    intrinsic_scale: ScheduledRate = 0.003
+    intrinsic_scale: ScheduledRate = 0.002
     gamma: Share = 0.99
-    middle_gamma: Share = 0.97
+    middle_gamma: Share = 0.95
     """The discount that the first quarter of the arms falls to, kept between the other two."""
     split_networks: bool = True
     """Learn the values of the two rewards in a network each, and not their mixture in one."""

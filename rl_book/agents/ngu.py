@@ -19,7 +19,6 @@ from rl_book.blocks.cutting import Sequences
 from rl_book.blocks.networks import pick
 from rl_book.blocks.normalizers import RunningMoments
 from rl_book.blocks.returns import rescale
-from rl_book.blocks.schedules import linear
 from rl_book.envs.boundary import Step
 from rl_book.training.config import takes
 from rl_book.training.curiosity import record_bonuses
@@ -51,7 +50,11 @@ PAPER = R2D2Config.presets["paper"] | {
     "epsilon_spread": 7.0,
     "eval_epsilon": 0.01,
     "frame_stack": 1,
+    "normalize_observations": False,
+    "normalize_rewards": False,
     "buffer_size": 5_000_000,
+    "learning_starts": 6_250 * 80,  # sequences, times the steps in each
+    "refresh_every": 100 * 256,  # steps of each actor, times the actors
     "target_update_every": 1_500 * 4_096,
 }
 
@@ -63,7 +66,8 @@ class NGUConfig(R2D2Config):
     mixtures: Count = 4
     """N: the number of arms. A single one has β = `intrinsic_scale` and γ = `gamma`."""
     intrinsic_scale: ScheduledRate = 0.001
-    """β of the most curious arm. A new state earns about 40, so this suits a goal worth about 1."""
+    """β of the most curious arm. A new state earns about 40, so this suits a goal worth about 1.
+    Larger rewards are brought down to that size by `normalize_rewards`."""
     gamma: Share = 0.97
     """The discount of arm 0."""
     short_gamma: Share = 0.8
@@ -80,30 +84,32 @@ class NGUConfig(R2D2Config):
     """Compare observations by features that reveal the agent's actions, or by untrained ones."""
     embedding_size: Count = 16
     """The number of those features."""
-    embedding_refresh: Literal["step", "episode"] = "step"
-    """When an actor takes up the latest embedding. "episode" keeps a copy for each: slower."""
+    embedding_refresh: Literal["step", "episode"] = "episode"
+    """When an actor takes up a newer embedding. With "step", an embedding that is being learned
+    makes places look new that the episode has seen already."""
     episodic_size: Count = 500
     """How many of an episode's latest observations are remembered."""
     neighbours: Count = 10
     """k: how many of the nearest of those are counted."""
-    novelty_lr: Positive = 2e-3
+    novelty_lr: Positive = 5e-4
     """The learning rate of the embedding and of RND's predictor."""
     novelty_steps: Count | None = None
     """They learn from this many steps at the end of each replayed sequence. None is all."""
     novelty_every: Count = 4
     """Updates of the Q network for each of theirs."""
-    novelty_window: Count | None = 10_000
+    novelty_window: Count | None = 1_000
     """About how many of the latest distances and errors their running means follow. None is all."""
     relabel: Share = 0.5
     """The share of replayed sequences that are trained under a random arm, and not their own."""
     retrace_lambda: Share | None = 0.95
     """λ: how far Retrace's traces reach. None takes R2D2's targets of `n_step` steps instead."""
-    num_envs: Count = 64
-    lr: ScheduledRate = linear(2e-3, 1e-4, steps=200_000)
+    normalize_observations: bool = True
+    normalize_rewards: bool = True
+    min_reward_scale: NonNegative = 1.0
+    reward_scale_gamma: Share | None = 0.0
     sequence_length: Count = 12
-    buffer_size: Count = 32_000
-    target_update_every: Count = 512
-    epsilon_spread: NonNegative = 2.0
+    buffer_size: Count = 64_000
+    epsilon_spread: NonNegative = 5.0
 
     presets = {"paper": PAPER, "atari": PAPER | ONE_MACHINE}
 
@@ -208,7 +214,11 @@ class NGU(R2D2):
             self._arms[copy] = self.choose_arm(int(self.actors.ranks[copy]))
         step = super().collect()
         state, actions, notes, counts, embeddings = self.memory
-        visits, see = Visits(counts, embeddings), self.senses.observations
+        visits = Visits(counts, embeddings)
+
+        def see(frames: np.ndarray) -> Tensor:
+            return self.senses.codec.decode(self.tensor(frames))
+
         self.novelty.refresh(step.starts)
         ahead = self.config.scored == "successor"
         if ahead and step.starts.any():

@@ -1,5 +1,7 @@
 """Never Give Up's intrinsic reward: what is new to this episode, times what is new to the run."""
 
+import copy
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from rl_book.agents.ngu import NGU
 
 EMBEDDING_DECAY = 1e-5
+MOST_COPIES = 2  # of the embedding, in use by one process's actors at a time
 TINY = 1e-8
 
 
@@ -31,8 +34,17 @@ class Visits(NamedTuple):
         return episodes, self.counts % self.embeddings.shape[1]
 
 
+class FrozenEmbedding(NamedTuple):
+    normalize: Callable[[Tensor], Tensor]
+    embed: nn.Module
+
+
 class Novelty(nn.Module):
-    """The embedding, RND, and the running statistics that give their outputs a scale."""
+    """The embedding, RND, and the running statistics that give their outputs a scale.
+
+    In training it is given observations that are not yet normalised: the normaliser is moving too,
+    and has to be frozen with the embedding.
+    """
 
     def __init__(self, agent: "NGU") -> None:
         super().__init__()
@@ -43,7 +55,8 @@ class Novelty(nn.Module):
         self.inverse = InverseModel(
             *agent.make_encoder(), config.embedding_size, agent.actions.size
         )
-        self._copies: dict[int, InverseModel] = {}  # by actor
+        self.normalize: Callable[[Tensor], Tensor] = agent.senses.normalizer or torch.as_tensor
+        self._copies: list[tuple[FrozenEmbedding, np.ndarray]] = []  # each with who uses it, [N]
         self.rnd = make_rnd(agent)
         self.distances, self.errors = (RunningMoments(window=config.novelty_window) for _ in "de")
         self.optimizers = {
@@ -59,17 +72,29 @@ class Novelty(nn.Module):
         return [self.distances, self.errors, self.rnd.inputs]
 
     def refresh(self, starts: np.ndarray) -> None:  # [N], bool
-        """Give each actor whose episode `starts` a copy of the embedding, if it keeps one."""
-        if self.config.embedding_refresh == "episode" and starts.any():
-            self._copies |= dict.fromkeys(
-                np.flatnonzero(starts).tolist(), frozen_copy(self.inverse)
-            )
+        """Give each actor whose episode `starts` a frozen embedding, to keep until that ends.
+
+        Each copy in use costs a forward pass a step, so a new one waits until there is room for it.
+        """
+        if self.config.embedding_refresh != "episode" or not starts.any():
+            return
+        playing = [(frozen, actors & ~starts) for frozen, actors in self._copies]
+        self._copies = [(frozen, actors) for frozen, actors in playing if actors.any()]
+        if len(self._copies) < MOST_COPIES:
+            new = FrozenEmbedding(copy.copy(self.normalize), frozen_copy(self.inverse.embed))
+            self._copies.append((new, starts.copy()))
+        else:
+            newest, actors = self._copies.pop()
+            self._copies.append((newest, actors | starts))
 
     def embed(self, observations: Tensor, training: bool) -> Tensor:  # [B, *shape] -> [B, D]
         if not (training and self._copies):
-            return self.inverse.embed(observations)
-        rows = enumerate(observations.split(1))
-        return torch.cat([self._copies[actor].embed(row) for actor, row in rows])
+            return self.inverse.embed(self.normalize(observations) if training else observations)
+        embeddings = observations.new_zeros(len(observations), self.config.embedding_size)
+        for frozen, actors in self._copies:
+            rows = torch.from_numpy(np.flatnonzero(actors)).to(observations.device)
+            embeddings[rows] = frozen.embed(frozen.normalize(observations[rows]))
+        return embeddings
 
     def begin(self, observations: Tensor, visits: Visits, starts: Tensor) -> Visits:
         """Put in the first observation of each episode that `starts`. It earns nothing."""
@@ -108,6 +133,7 @@ class Novelty(nn.Module):
 
     def lifelong(self, observations: Tensor, training: bool) -> Tensor:  # [B, *shape] -> [B]
         if training:
+            observations = self.normalize(observations)
             self.rnd.observe(observations.cpu().numpy())
         errors = self.rnd(observations)
         if training:

@@ -26,6 +26,8 @@ KEYS: dict[str, Any] = {"class": str, "built_in": bool, "env": str | None} | dic
     ("settings", "spaces", "counters", "parts", "history"), dict
 )
 COUNTERS = ("steps", "updates", "_seconds", "_overshoot", "_best_saved")
+# Settings that an older file lacks, each with the value that it was in effect trained with.
+LATER_SETTINGS: dict[str, Any] = {"reward_scale_gamma": None}
 OPTIONAL_PARTS = ("replay", "bonus")
 HEAD_LAYOUT = ("options",)  # another order would fit the weights, and mean something else
 REPLAY_LAYOUT = (
@@ -183,7 +185,7 @@ def _to_data(value: Any) -> Any:
 
 
 def _settings(stored: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    settings = dict(stored)
+    settings = LATER_SETTINGS | stored
     lacking = []
     for name, value in stored.items():
         if isinstance(value, dict) and "schedule" in value:

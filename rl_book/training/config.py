@@ -105,6 +105,9 @@ class Config:
     min_reward_scale: NonNegative = 0.0
     """The least that `normalize_rewards` divides by. At 1 it shrinks large rewards, and never
     magnifies small or rare ones."""
+    reward_scale_gamma: Share | None = None
+    """The discount in the sum that `normalize_rewards` measures. None is `gamma`, and 0 measures
+    single rewards."""
     clip_rewards: bool = False
     """Learn from rewards clipped to [-1, 1]. Reported returns stay raw."""
     intrinsic_scale: ScheduledRate = 0.0

@@ -22,7 +22,8 @@ class Senses:
         if config.normalize_observations:
             self.normalizer = ObservationNormalizer(codec.shape, device)
         if config.normalize_rewards:
-            self.scaler = RewardScaler(config.num_envs, config.gamma)
+            gamma = config.gamma if config.reward_scale_gamma is None else config.reward_scale_gamma
+            self.scaler = RewardScaler(config.num_envs, gamma)
 
     def observations(self, frames: np.ndarray | Tensor) -> Tensor:  # [..., K, F] -> [..., *shape]
         codec = self.codec

@@ -13,6 +13,7 @@ import textwrap
 import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from numbers import Real
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -113,12 +114,17 @@ def _accept(value: Any, kind: Any) -> Any:
 
 def documentation(config: type) -> dict[str, str]:
     """The string written under each setting, in a class and the classes that it extends."""
+    owners = reversed(config.__mro__[:-1])
+    return {name: text for owner in owners for name, text in _written_in(owner).items()}
+
+
+@cache  # finding a class's source parses its whole file, and the agents share their bases
+def _written_in(owner: type) -> dict[str, str]:
     docs = {}
-    for owner in reversed(config.__mro__[:-1]):
-        with contextlib.suppress(OSError, TypeError):  # a class typed at a prompt has no source
-            definition = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
-            for above, below in itertools.pairwise(getattr(definition, "body", [])):
-                match above, below:
-                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                        docs[name] = " ".join(text.split())
+    with contextlib.suppress(OSError, TypeError):  # a class typed at a prompt has no source
+        definition = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
+        for above, below in itertools.pairwise(getattr(definition, "body", [])):
+            match above, below:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    docs[name] = " ".join(text.split())
     return docs

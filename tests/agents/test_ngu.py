@@ -1,6 +1,8 @@
 import copy
 from functools import partial
+from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -57,7 +59,8 @@ def test_a_replay_gives_the_values_and_the_chances_that_the_actors_had(cls, burn
             seen.update(zip(map(tuple, observations.tolist()), outputs, strict=True))
             return outputs, state
 
-    agent = Notes("CartPole-v1", **IDLE, burn_in=burn_in, epsilon=0.5, epsilon_spread=0)
+    settings = IDLE | {"normalize_observations": False}  # its statistics would move
+    agent = Notes("CartPole-v1", **settings, burn_in=burn_in, epsilon=0.5, epsilon_spread=0)
     agent.learn(300, progress=False)
     batch = everything_stored(agent)
     outputs = agent.unroll(agent.online, batch)[:-1]
@@ -259,3 +262,65 @@ def test_the_papers_agent_adds_rescaled_values_and_has_its_own_adam():
     notes = torch.tensor([31.0, 0, 0])
     assert agent.arm_q(torch.tensor([1.0, 2, 10, 20]), notes).tolist() == pytest.approx([4, 8])
     assert {each.inner.defaults["eps"] for each in agent._optimizers} == {1e-4}
+
+
+def test_actors_whose_episodes_overlap_each_keep_one_embedding_and_share_few_copies():
+    novelty, seen = rl.NGU(Clock(), **IDLE | {"num_envs": 3}).novelty, torch.ones(3, 2)
+    lengths, kept = np.array([2, 3, 7]), []
+    for step in range(15):
+        novelty.refresh(step % lengths == 0)
+        kept.append(novelty.embed(seen, training=True).sum(dim=1).tolist())
+        assert len(set(np.round(kept[-1], 3))) <= 2
+        for weights in novelty.inverse.parameters():
+            weights.data += 0.01
+    for actor, length in enumerate(lengths):
+        own = [row[actor] for row in kept]
+        assert own == pytest.approx([own[step - step % length] for step in range(15)], rel=1e-5)
+        assert own[-1] != pytest.approx(own[0], rel=1e-2)
+
+
+class Sign(gym.Env):
+    """Ten times, naming the sign of the observation pays `pay`."""
+
+    observation_space, action_space = gym.spaces.Box(-1, 1, (1,)), gym.spaces.Discrete(2)
+
+    def __init__(self, pay):
+        self.pay = pay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps, self.sign = 0, self.np_random.integers(2)
+        return np.float32([2 * self.sign - 1]), {}
+
+    def step(self, action):
+        reward = self.pay * float(action == self.sign)
+        self.steps, self.sign = self.steps + 1, self.np_random.integers(2)
+        return np.float32([2 * self.sign - 1]), reward, self.steps == 10, False, {}
+
+
+@both
+def test_huge_rewards_are_learned_from(cls):
+    agent = cls(Sign(1_000), seed=0)
+    agent.learn(12_000, progress=False)
+    assert agent.evaluate(10).mean() > 9_500  # guessing earns 5,000
+
+
+@both
+@pytest.mark.parametrize("env", [Sign(1), Sign(0.01), "CartPole-v1"])
+def test_rewards_of_1_or_less_are_left_alone(cls, env):
+    agent = cls(env, **IDLE)
+    agent.learn(300, progress=False)
+    assert agent.senses.reward_scale == 1
+
+
+@both
+def test_the_papers_start_and_refresh(cls):
+    config = cls.Config.from_keywords(cls.__name__, {"preset": "paper"})
+    assert config.learning_starts / config.sequence_length == 6_250
+    assert config.refresh_every / (config.workers * config.num_envs) == 100
+    assert not (config.normalize_observations or config.normalize_rewards)
+
+
+def test_a_file_from_before_a_setting_gets_the_value_that_it_was_trained_with():
+    agent = rl.load(Path(__file__).parents[1] / "checkpoints" / "format_1" / "NGU.pt")
+    assert agent.config.reward_scale_gamma is None and agent.config.novelty_lr == 2e-3
