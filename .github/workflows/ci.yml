@@ -35,4 +35,4 @@ jobs:
       - name: Drop the pins, to find out whether the newest releases still work
         if: github.event_name == 'schedule'
         run: ": > constraints.txt"
-      - run: bash .ci/run --all
+      - run: bash .ci/run
