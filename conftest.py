@@ -1,5 +1,6 @@
 """Settings for every test, the notebooks included."""
 
+import gc
 import os
 
 import pytest
@@ -21,14 +22,41 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full",
         action="store_true",
-        help="also test the site, JupyterLab, the wheel, Atari, MuJoCo and Ray",
+        help="add the slow tests, and the site, JupyterLab, the wheel, Atari, MuJoCo and Ray",
     )
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist starts with the files that have most tests
 
 
 def pytest_ignore_collect(collection_path, config):
     if collection_path.parent == config.rootpath / "tests" and collection_path.name in OPTIONAL:
         return True if not config.getoption(OPTIONAL[collection_path.name]) else None
     return None
+
+
+def pytest_collection_modifyitems(config, items):
+    """Slow tests run with either option, or by name. They go first, to balance the workers."""
+    tests, here = config.rootpath / "tests", config.invocation_params.dir
+    slow = {item for item in items if item.get_closest_marker("slow")}
+    if not (config.option.full or config.option.nbval or config.option.markexpr):
+        named = {(here / each.partition("::")[0]).resolve() for each in config.args}
+        left_out = {item for item in slow if item.path.resolve() not in named}
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
+    long = {item.path for item in slow}
+    items.sort(
+        key=lambda item: (
+            item.path.suffix != ".ipynb",
+            item.path.parent not in [tests / name for name in OPTIONAL],
+            item.path not in long,
+        )
+    )
+
+
+def pytest_collection_finish():
+    gc.freeze()  # spare each later collection of garbage a walk through all that was imported
 
 
 @pytest.hookimpl(wrapper=True)

@@ -90,6 +90,7 @@ def test_an_observation_has_the_same_value_alone_as_in_a_rollout(cls, recurrent)
     torch.testing.assert_close(agent.estimate(observations), agent.state_values(outputs)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [rl.A2C, rl.PPO, rl.ACER])
 def test_only_a_memory_recalls_the_cue(cls):
     scores = {}

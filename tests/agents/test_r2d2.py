@@ -135,6 +135,7 @@ def test_predict_asks_once_for_the_reward_unless_it_is_no_input():
     assert len(caught) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "settings"),
     [(rl.DRQN, {}), (rl.R2D2, {}), (rl.LESSON, {"recurrent": True})],

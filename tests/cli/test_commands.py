@@ -174,6 +174,7 @@ def test_an_env_from_a_module_in_this_folder(tmp_path):
     run("evaluate run --env my_envs:Mine-v0")
 
 
+@pytest.mark.slow
 def test_an_error_in_the_users_code_is_located(tmp_path):
     (tmp_path / "my_envs.py").write_text(MODULE.format(step="1 / 0"))
     with pytest.raises(SystemExit, match=r"ZeroDivisionError in my_envs\.py, line 7"):

@@ -11,7 +11,10 @@ import pytest
 import rl_book as rl
 from rl_book import cli
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows has no such signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name == "nt", reason="Windows has no such signals"),
+]
 
 SETTINGS = "--seed 0 --normalize-observations --lr linear:1e-2:1e-4:1e4 --quiet"
 

@@ -20,6 +20,7 @@ def test_the_interval_covers_the_truth_about_as_often_as_it_says():
     assert 0.88 < np.mean((low < 0) & (high > 0)) < 0.99
 
 
+@pytest.mark.slow
 def test_workers_give_what_this_process_gives_with_local_classes_and_ids():
     class Tilted(gym.Wrapper):
         def __init__(self):
