@@ -4,6 +4,8 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
+from tests import forking
+
 matplotlib.use("agg")
 
 
@@ -17,3 +19,16 @@ def ctrl_c_works():
 def close_figures():
     yield
     pyplot.close("all")
+
+
+@pytest.fixture
+def forked_kernels(monkeypatch):
+    forking.fork_kernels(monkeypatch.setattr)
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    if forking.IS_AVAILABLE:
+        monkeypatch.setattr(
+            "joblib.externals.loky.backend.get_context", lambda _: forking.context()
+        )

@@ -3,8 +3,6 @@
 import csv
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -14,24 +12,28 @@ from nbgrader.api import Gradebook
 
 from rl_book import cli, exercises
 from rl_book.exercises.handouts import book
+from tests import forking
 from tests.book import students
 from tests.book.running import read
 from tests.book.students import answered, position
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text("utf-8")
 DQN = book()[3]
+# The check of this answer alone gives up after a second.
+ENDLESS = """
+from rl_book.exercises import judging
+usual, judging.PATIENCE = judging.PATIENCE, 1
+
+def huber(a, b):
+    judging.PATIENCE = usual
+    while True:
+        print("again")
+"""
 
 
 def nbgrader(course, *arguments, cwd=None):
     environment = os.environ | {"JUPYTER_DATA_DIR": str(course.parent / "data")}
-    result = subprocess.run(
-        [sys.executable, "-m", "nbgrader", *arguments],
-        cwd=cwd or course,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stderr
+    forking.run_module("nbgrader", arguments, environment, cwd or course)
 
 
 def hand_in(course, student, assignment, name, notebook):
@@ -93,6 +95,7 @@ def test_a_class_gets_the_marks_that_it_has_earned(tmp_path):
             "q_targets": "from rl_book.agents.dqn import q_targets",
             "huber": "def huber(*pair):\n    return rl.DQN.huber(*pair)",
             "epsilon_at": "def epsilon_at(step, *line):\n    return rl.linear(*line)(step)",
+            "update": None,  # its check is slow, and three students take it already
         },
         "half": {
             "q_targets": "def q_targets(rewards, *rest):\n    return rewards",
@@ -102,7 +105,8 @@ def test_a_class_gets_the_marks_that_it_has_earned(tmp_path):
         },
         "endless": {
             "q_targets": "def q_targets(*batch):\n    os._exit(1)",
-            "huber": "def huber(a, b):\n    while True:\n        print('again')",
+            "huber": ENDLESS,
+            "update": None,
         },
     }
     work = {name: answered(release, source, **answers) for name, answers in flawed.items()}

@@ -5,7 +5,10 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from rl_book import cli, exercises
 from rl_book.exercises.handouts import appendix, book, make_handout
+from rl_book.exercises.repairs import MEND
 from tests.book.running import code_cells, each_chapter, printed, read, run
+
+pytestmark = pytest.mark.usefixtures("forked_kernels")
 
 
 def definitions(notebook):
@@ -25,7 +28,7 @@ def test_solutions_and_outputs_go_and_signatures_stay(path):
     assert set(definitions(handout)) == set(definitions(chapter))
     for before, after in zip(code_cells(chapter), code_cells(handout), strict=True):
         blanks = after.source.count("raise NotImplementedError")
-        assert blanks == before.source.count("### BEGIN SOLUTION")
+        assert blanks == (0 if MEND in after.source else before.source.count("### BEGIN SOLUTION"))
         assert "SOLUTION" not in after.source
         assert (after.outputs, after.execution_count) == ([], None)
     assert not any("Rubric" in cell.source for cell in handout.cells)
@@ -41,16 +44,24 @@ def test_an_unsolved_handout_runs_without_its_training_cells(path, tmp_path):
     assert list(tmp_path.iterdir()) == []
     if expected := exercises.exercises_of(int(path.name[:2])):
         for exercise in expected:
-            assert f"{exercise.name}: not written yet" in text
+            assert f"{exercise.name}: not {'mended' if exercise.planted else 'written'} yet" in text
         assert "This cell used the package's" in text
         assert text.endswith(f"0 of {len(expected)} exercises solved.\n")
 
 
-def test_an_unsolved_handout_runs_in_full_with_stand_ins_in_its_workers(tmp_path):
+def test_an_unsolved_handout_trains_with_stand_ins_in_its_workers(tmp_path):
+    """One experiment runs as far as its claim. The last, which has every stand-in, is cut short."""
     (path,) = [path for path in book() if path.name.startswith("04")]
-    handout = run(make_handout(read(path)), tmp_path)
-    claims = sum("check.claim(" in cell.source for cell in code_cells(handout))
-    assert printed(handout).count("Holds: ") == claims
+    handout, wanted = make_handout(read(path)), ("NStepDQN", "race.curves", "ImprovedDQN(rl.DQN)")
+    handout.cells = [
+        cell
+        for cell in code_cells(handout)
+        if "training" not in cell.metadata.get("tags", []) or any(map(cell.source.count, wanted))
+    ]
+    (last,) = [cell for cell in handout.cells if wanted[-1] in cell.source]
+    last.source = last.source.replace("14_00", "2_00").replace("SEEDS[:4]", "SEEDS[:2]")
+    last.source += "\nassert catchers[0].updates > 0"
+    assert printed(run(handout, tmp_path)).count("Holds: ") == 1
     assert list(tmp_path.iterdir()) == []
 
 

@@ -26,11 +26,12 @@ def untrained(notebook):
 
 
 @each_chapter
-@pytest.mark.parametrize("editor", EDITORS)
-def test_an_editor_costs_no_answer_and_gives_none(path, editor):
-    release = make_handout(read(path))
-    for work in (release, answered(release, read(path))):
-        assert sources(rebuilt(release, editor(copy.deepcopy(work)))) == untrained(work)
+def test_an_editor_costs_no_answer_and_gives_none(path):
+    release = make_handout(chapter := read(path))
+    for work in (release, answered(release, chapter)):
+        for editor in EDITORS:
+            graded = rebuilt(release, editor(copy.deepcopy(work)))
+            assert sources(graded) == untrained(work), editor.__name__
 
 
 def test_cells_that_were_moved_changed_or_deleted_are_put_back():

@@ -1,4 +1,4 @@
-"""Real processes. Each start costs seconds, so a test checks as much as one run allows."""
+"""Real processes. A start from nothing costs seconds, so only the tests of starting make one."""
 
 import os
 import signal
@@ -19,6 +19,9 @@ from rl_book import lab
 from rl_book.envs import probes
 from rl_book.training.workers import Workers
 from tests.book.running import printed, run
+
+pytestmark = pytest.mark.slow
+forked = pytest.mark.usefixtures("forked_workers")
 
 SMALL = {"seed": 0, "workers": 2, "num_envs": 2, "rollout_steps": 4, "hidden": (16,)}
 
@@ -48,6 +51,7 @@ def test_what_one_worker_writes_the_other_and_the_parent_read():
     assert len({*pids, os.getpid()}) == 3
 
 
+@forked
 def test_long_messages_can_cross():
     workers = Workers(1, lambda index, shared: bytes, [])
     for _ in range(3):
@@ -56,6 +60,7 @@ def test_long_messages_can_cross():
     workers.close()
 
 
+@forked
 def test_a_workers_bonus_is_its_own_and_reaches_the_caller_in_mid_run():
     class Clocked:
         def __init__(self, agent):
@@ -80,6 +85,7 @@ def test_a_workers_bonus_is_its_own_and_reaches_the_caller_in_mid_run():
 
 
 @pytest.mark.parametrize(("cls", "recurrent"), [(rl.A3C, False), (rl.ACER, True)])
+@forked
 def test_workers_train_the_callers_agent_and_then_leave(cls, recurrent, tmp_path):
     class Signed(cls):
         def collect(self):
@@ -117,6 +123,7 @@ def test_workers_train_the_callers_agent_and_then_leave(cls, recurrent, tmp_path
     assert loaded.steps == 3016
 
 
+@forked
 def test_a_run_that_is_stopped_keeps_the_weights_that_it_was_stopped_for():
     judged = []
 
@@ -129,6 +136,7 @@ def test_a_run_that_is_stopped_keeps_the_weights_that_it_was_stopped_for():
     assert judged[0] != judged[-1] == agent.value(np.ones(4))
 
 
+@forked
 def test_a_workers_exception_reaches_the_caller_with_its_traceback():
     class Faulty(gym.Wrapper):
         def step(self, action):
@@ -140,6 +148,7 @@ def test_a_workers_exception_reaches_the_caller_with_its_traceback():
 
 
 @pytest.mark.parametrize("mishap", ["a worker is killed", "Ctrl-C"])
+@forked
 def test_after_a_mishap_no_worker_is_left_and_the_agent_goes_on(mishap):
     agent, seen = rl.A3C("CartPole-v1", **SMALL), []
 
@@ -207,6 +216,7 @@ def test_workers_start_from_a_notebook_with_classes_from_its_cells(tmp_path):
     assert printed(run(new_notebook(cells=[new_code_cell(IN_A_CELL)]), tmp_path)) == "7.0 3.0\n"
 
 
+@forked
 def test_run_workers_shares_networks_and_tensors_and_refuses_the_rest():
     def mark(index, network, rows):
         network.bias.data[index], rows[0][index] = 7, index + 1
@@ -234,6 +244,7 @@ def test_what_cannot_reach_a_worker_is_explained():
         agent.learn(100, progress=False)
 
 
+@forked
 def test_r2d2s_actors_play_in_workers_with_fresh_weights_and_at_the_learners_pace():
     class Signed(rl.R2D2):
         def collect(self):
@@ -264,6 +275,7 @@ def test_r2d2s_actors_play_in_workers_with_fresh_weights_and_at_the_learners_pac
     assert agent._crew is None
 
 
+@forked
 def test_agent57s_workers_share_their_novelty_and_report_to_the_bandits():
     class Signed(rl.Agent57):
         def collect(self):
