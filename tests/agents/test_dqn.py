@@ -57,9 +57,19 @@ VARIANTS = [
 @pytest.mark.parametrize("settings", VARIANTS, ids=lambda settings: ",".join(settings))
 def test_each_variant_learns_a_discounted_value(settings):
     rate = rl.linear(1e-2, 1e-4, steps=1500)
-    agent = quick_dqn(probes.DelayedReward, gamma=0.5, lr=rate, **settings)
+    agent = quick_dqn(probes.DelayedReward, gamma=0.5, lr=rate, num_envs=8, **settings)
     agent.learn(1500, progress=False)
     assert agent.value([1, 0]) == pytest.approx(0.5, abs=0.05)
+
+
+def value_after_training(**settings):
+    (agent := quick_dqn(**settings)).learn(300, progress=False)
+    return agent.value(np.zeros(4))
+
+
+@pytest.fixture(scope="module")
+def usual():
+    return value_after_training()
 
 
 @pytest.mark.parametrize(
@@ -76,11 +86,8 @@ def test_each_variant_learns_a_discounted_value(settings):
     ],
     ids=lambda settings: ",".join(settings),
 )
-def test_each_setting_has_an_effect(settings):
-    usual, other = quick_dqn(), quick_dqn(**settings)
-    for agent in (usual, other):
-        agent.learn(600, progress=False)
-    assert usual.value(np.zeros(4)) != other.value(np.zeros(4))
+def test_each_setting_has_an_effect(settings, usual):
+    assert value_after_training(**settings) != usual
 
 
 @pytest.mark.parametrize(

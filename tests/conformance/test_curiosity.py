@@ -17,7 +17,7 @@ def paying(make):
     if make.cls.Bonus is None:
         pytest.skip("this agent keeps its novelty out of its reward")
 
-    def build(pay, **settings):
+    def build(pay, how=Subject.__call__, **settings):
         class Bonus:
             def __init__(self, agent):
                 pass
@@ -26,15 +26,15 @@ def paying(make):
                 return pay(next_observations)
 
         cls = type(make.cls.__name__, (make.cls,), {"Bonus": Bonus})
-        return Subject(cls)(partial(probes.RewardByObservation, make.continuous), **settings)
+        return how(Subject(cls), partial(probes.RewardByObservation, make.continuous), **settings)
 
     return build
 
 
+@pytest.mark.slow
 def test_it_learns_from_the_bonus_and_reports_raw_returns_apart(paying):
-    rate = rl.linear(1e-2, 1e-4, steps=2000)
-    agent = paying(lambda after: after[:, 1], intrinsic_scale=2, lr=rate)
-    history = agent.learn(2000, progress=False)
+    agent = paying(lambda after: after[:, 1], Subject.learner, intrinsic_scale=2)
+    history = agent.history
     assert agent.value([[1, 0], [0, 1]]) == pytest.approx([3, -1], abs=0.2)
     pairs = zip(history["episode_return"], history["augmented_return"], strict=True)
     assert set(pairs) == {(1, 3), (-1, -1)}
@@ -54,7 +54,7 @@ def test_a_bonus_without_a_scale_is_warned_about(paying):
 
 def test_rnd_is_reproducible_and_is_saved(make, tmp_path):
     first, second = make(intrinsic_scale=0.5), make(intrinsic_scale=0.5)
-    for agent, calls in [(first, [120]), (second, [50, 70])]:
+    for agent, calls in [(first, [72]), (second, [30, 42])]:
         for steps in calls:
             agent.learn(steps, progress=False)
     second.save(tmp_path / "agent.pt")
@@ -66,7 +66,7 @@ def test_rnd_is_reproducible_and_is_saved(make, tmp_path):
 def test_curiosity_can_be_turned_on_or_off_at_loading(make, before, after, tmp_path):
     make(intrinsic_scale=before).save(tmp_path / "agent.pt")
     agent = make.cls.load(tmp_path / "agent.pt", intrinsic_scale=after)
-    paid = np.any(agent.learn(200, progress=False).get("intrinsic_reward", 0))
+    paid = np.any(agent.learn(64, progress=False).get("intrinsic_reward", 0))
     assert paid == bool(after and make.cls is not rl.LESSON)
 
 

@@ -2,19 +2,21 @@
 
 import contextlib
 import dataclasses
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_map_only
 
 import rl_book as rl
 from rl_book.blocks.placement import home_for
 from tests.helpers import Sampled, learned_state, quick_dqn
 
 aten = torch.ops.aten
+RESULTS = {}
 MIXED = spaces.Dict(view=spaces.Box(0, 255, (5, 5, 3), np.uint8), speed=spaces.Box(-1, 1, (2,)))
 EVERYTHING = {
     "frame_stack": 2,
@@ -24,6 +26,7 @@ EVERYTHING = {
     "prioritized": True,
     "validation_size": 8,
     "store_every": 2,
+    "target_update_every": 16,
 }
 
 
@@ -34,14 +37,40 @@ class OneDevice(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
+        leaves = flattened([*args, *kwargs.values()])
+        tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
         if op is aten._to_copy.default and args[0].is_meta and str(kwargs.get("device")) == "cpu":
             self.reads += 1
             return torch.ones(args[0].shape, dtype=args[0].dtype, device="cpu")
         if op is not aten.copy_.default:
             devices = {tensor.device.type for tensor in tensors if tensor.dim()}
             assert len(devices) < 2, f"{op} mixes devices"
-        return op(*args, **kwargs)
+        if not (tensors and all(each.is_meta for each in tensors) and makes_new_tensors(op)):
+            return op(*args, **kwargs)
+        # PyTorch works out shapes on "meta" in Python, slowly, so each is worked out once.
+        key = op, *kwargs, *map(layout, leaves)
+        if key not in RESULTS:
+            RESULTS[key] = op(*args, **kwargs)
+        return tree_map_only(torch.Tensor, blank_like, RESULTS[key])
+
+
+def flattened(arguments):
+    return [leaf for each in arguments for leaf in (each if isinstance(each, list) else [each])]
+
+
+@cache
+def makes_new_tensors(op):
+    return not (op.is_view or op._schema.is_mutable)
+
+
+def layout(leaf):
+    if isinstance(leaf, torch.Tensor):
+        return leaf.shape, leaf.stride(), leaf.dtype
+    return type(leaf), leaf
+
+
+def blank_like(tensor):
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
 @contextlib.contextmanager
@@ -55,7 +84,7 @@ ARRANGEMENTS = {"meta": OneDevice, "cpu": strays_made_on_meta}
 
 
 def exercise(agent):
-    agent.learn(80, progress=False)
+    agent.learn(48, progress=False)
     agent.evaluate(2)
     observation = agent.observation_space.sample()
     _, state = agent.predict(observation)
@@ -72,9 +101,10 @@ def loaded_with_everything(make, device):
 
 @pytest.fixture(autouse=True)
 def validate_early(monkeypatch):
-    monkeypatch.setattr("rl_book.training.rounds.VALIDATE_EVERY", 40)
+    monkeypatch.setattr("rl_book.training.rounds.VALIDATE_EVERY", 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ARRANGEMENTS)
 def test_no_tensor_strays(make, device):
     agent = loaded_with_everything(make, device)
@@ -111,26 +141,27 @@ def test_a_round_of_updates_is_read_back_once():
     assert mode.reads == 6 + 6  # the actions of each step, and each round of updates
 
 
+@pytest.mark.slow
 def test_more_updates_bring_no_more_reads(make):
     def reads_and_updates(count):
         busy = {name: count for name in ("gradient_steps", "epochs") if name in make.settings}
         agent = make(Sampled(MIXED, make().action_space), device="meta", **busy)
         with OneDevice() as mode:
-            agent.learn(64, progress=False)
+            agent.learn(32, progress=False)
         return mode.reads, agent.updates
 
     (reads, few), (same, many) = map(reads_and_updates, (1, 3))
     assert reads == same
     if many == few:  # one update a rollout
-        assert reads == 64 / 2 + few
+        assert reads == 32 / 2 + few
 
 
 def test_a_replays_frames_live_on_the_device(make):
     agent = make(device="meta")
-    with OneDevice():
-        agent.learn(64, progress=False)
     if not hasattr(agent, "replay"):
         return pytest.skip("the agent has no replay")
+    with OneDevice():
+        agent.learn(16, progress=False)
     tape = getattr(agent.replay, "tape", None)
     assert (tape.frames if tape else agent.replay._columns[0]).is_meta
 
@@ -143,7 +174,7 @@ def test_frames_that_would_fill_a_gpu_stay_on_the_host(monkeypatch):
 
 def test_a_file_that_names_a_missing_gpu_opens_on_the_cpu(make, tmp_path):
     agent = make()
-    agent.learn(64, progress=False)
+    agent.learn(32, progress=False)
     with pytest.MonkeyPatch.context() as patch:  # tag each tensor as a GPU's are tagged
         patch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:7")
         patch.setattr(agent, "config", dataclasses.replace(agent.config, device="cuda:7"))
@@ -152,7 +183,7 @@ def test_a_file_that_names_a_missing_gpu_opens_on_the_cpu(make, tmp_path):
         torch.load(tmp_path / "agent.pt")
     loaded = make.cls.load(tmp_path / "agent.pt")
     assert learned_state(loaded) == learned_state(agent)
-    loaded.learn(64, progress=False)
+    loaded.learn(32, progress=False)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

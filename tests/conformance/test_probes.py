@@ -2,17 +2,15 @@ from functools import partial
 
 import pytest
 
-import rl_book as rl
 from rl_book.envs import probes
+
+pytestmark = pytest.mark.slow
 
 GAMMA = 0.5
 
 
 def trained(make, probe, **settings):
-    rate = rl.linear(1e-2, 1e-4, steps=2000)
-    agent = make(partial(probe, make.continuous), gamma=GAMMA, lr=rate, **settings)
-    agent.learn(2000, progress=False)
-    return agent
+    return make.learner(partial(probe, make.continuous), gamma=GAMMA, **settings)
 
 
 @pytest.mark.parametrize("probe", probes.PROBES)

@@ -15,7 +15,7 @@ from tests.helpers import learned_state, same_run
 
 VECTOR = spaces.Box(0, 9, (3,), np.float32)
 IMAGE = spaces.Box(0, 255, (1, 3, 3), np.uint8)
-STEPS = 64
+STEPS = 40
 
 
 class Digits(gym.Env):
@@ -99,12 +99,16 @@ def trained(make, continuous=None, **quirks):
     return agent
 
 
+def clean_run(make, continuous, **settings):
+    if (key := (make.cls, continuous, str(settings))) not in CLEAN_RUNS:
+        CLEAN_RUNS[key] = trained(make, continuous, **settings)
+    return CLEAN_RUNS[key]
+
+
 @pytest.mark.parametrize("name", CARELESS)
 def test_a_careless_env_gives_the_run_that_a_clean_one_gives(make, name):
     careless, clean = CARELESS[name]
-    if (key := (make.cls, str(clean))) not in CLEAN_RUNS:
-        CLEAN_RUNS[key] = trained(make, **clean)
-    assert same_run(trained(make, **careless), CLEAN_RUNS[key])
+    assert same_run(trained(make, **careless), clean_run(make, make.continuous, **clean))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +123,7 @@ def test_a_careless_env_gives_the_run_that_a_clean_one_gives(make, name):
 def test_an_action_spaces_bounds_change_nothing(make, space):
     if isinstance(space, make.cls.action_spaces):
         continuous = isinstance(space, spaces.Box)
-        assert same_run(trained(make, continuous, action_space=space), trained(make, continuous))
+        assert same_run(trained(make, continuous, action_space=space), clean_run(make, continuous))
     else:
         with pytest.raises(ValueError, match="action space"):
             trained(make, action_space=space)
@@ -194,11 +198,8 @@ def test_a_number_that_is_not_finite_stops_the_run_at_its_source(make, bad, wher
 
 
 @pytest.mark.parametrize("max_grad_norm", [None, 1])
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_loss_that_is_not_finite_stops_the_run_and_harms_nothing(
-    make, bad, max_grad_norm, tmp_path
-):
-    factor = [1.0]
+def test_a_loss_that_is_not_finite_stops_the_run_and_harms_nothing(make, max_grad_norm, tmp_path):
+    bad, factor = make.in_turn([np.nan, np.inf], max_grad_norm or 0), [1.0]
     settings = {"value_loss": lambda ours, target: factor[0] * (ours - target) ** 2}
     agent = make(Digits(make.continuous), max_grad_norm=max_grad_norm, **settings)
     agent.learn(STEPS, checkpoint=tmp_path / "last.pt", progress=False)

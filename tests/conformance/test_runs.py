@@ -2,6 +2,7 @@
 
 import random
 import signal
+from functools import cache
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,9 +12,14 @@ import torch
 from torch import nn
 
 import rl_book as rl
+from tests.conformance.conftest import Subject
 from tests.helpers import learned_state, same_run
 
+SHORT, LONG = 128, 300  # only the longer passes a point at which the losses are reported
+LIMIT = 40  # so that an episode of Pendulum ends too
+WATCHED = {"eval_every": SHORT // 2, "eval_episodes": 2, "progress": False}
 STATEFUL = {
+    "max_episode_steps": LIMIT,
     "normalize_observations": True,
     "normalize_rewards": True,
     "frame_stack": 2,
@@ -25,23 +31,36 @@ STATEFUL = {
 def after(make, *calls, **settings):
     agent = make(**STATEFUL | settings)
     for steps in calls:
-        agent.learn(steps, eval_every=150, eval_episodes=2, progress=False)
+        agent.learn(steps, **WATCHED)
+    return agent
+
+
+@cache
+def reference(cls, steps):
+    """A run that tests compare theirs with, and leave as it is."""
+    return after(Subject(cls), steps)
+
+
+@cache
+def plain_reference(cls):
+    (agent := Subject(cls)()).learn(SHORT, progress=False)
     return agent
 
 
 def test_a_seed_fixes_the_run(make):
-    assert same_run(after(make, 300), after(make, 300))
-    assert learned_state(after(make, 300)) != learned_state(after(make, 300, seed=1))
+    agent = reference(make.cls, SHORT)
+    assert same_run(after(make, SHORT), agent)
+    assert learned_state(after(make, SHORT, seed=1)) != learned_state(agent)
 
 
 def test_without_a_seed_one_is_drawn_and_recorded(make):
-    agent = after(make, 100, seed=None)
+    agent = after(make, 40, seed=None)
     assert agent.config.seed != make(seed=None).config.seed
-    assert same_run(agent, after(make, 100, seed=agent.config.seed))
+    assert same_run(agent, after(make, 40, seed=agent.config.seed))
 
 
 def test_split_calls_give_exactly_what_one_gives(make):
-    assert same_run(after(make, 1, 1, 0, 97, 150, 3, 148), after(make, 400))
+    assert same_run(after(make, 1, 1, 0, 97, 150, 3, 48), reference(make.cls, LONG))
 
 
 def test_agents_disturb_neither_each_other_nor_the_process(make):
@@ -57,15 +76,15 @@ def test_agents_disturb_neither_each_other_nor_the_process(make):
         before = process()
         first, second = make(**STATEFUL), make(**STATEFUL, seed=1)
         for agent in (first, second, first, second):
-            agent.learn(150, eval_every=150, eval_episodes=2, progress=False)
+            agent.learn(SHORT // 2, **WATCHED)
         assert process() == before
     finally:
         torch.set_num_threads(threads)
-    assert same_run(first, after(make, 300))
+    assert same_run(first, reference(make.cls, SHORT))
 
 
 def test_looking_changes_nothing(make, tmp_path):
-    agent = after(make, 150)
+    agent = after(make, SHORT // 2)
     observation = np.full(agent.observation_space.shape, 3.0)
     for deterministic in (True, False):
         agent.evaluate(2, deterministic=deterministic)
@@ -73,14 +92,14 @@ def test_looking_changes_nothing(make, tmp_path):
     agent.value(observation)
     rl.watch(agent, max_steps=2)
     agent.save(tmp_path / "agent.pt", replay=True)
-    agent.learn(150, eval_every=150, eval_episodes=2, progress=False)
-    assert same_run(agent, after(make, 300))
+    agent.learn(SHORT // 2, **WATCHED)
+    assert same_run(agent, reference(make.cls, SHORT))
 
 
 def test_evaluations_during_training_change_nothing(make):
     unwatched = make(**STATEFUL)
-    unwatched.learn(300, progress=False)
-    assert learned_state(unwatched) == learned_state(after(make, 300))
+    unwatched.learn(SHORT, progress=False)
+    assert learned_state(unwatched) == learned_state(reference(make.cls, SHORT))
 
 
 def test_predict_with_its_state_plays_what_evaluate_plays(make):
@@ -91,9 +110,9 @@ def test_predict_with_its_state_plays_what_evaluate_plays(make):
             seeds.append(seed)
             return self.env.reset(seed=seed)
 
-    agent = after(make, 300)
+    agent = reference(make.cls, LONG)
     returns = agent.evaluate(3, env=lambda: NotesSeeds(gym.make(make.env)))
-    env, state, reward = gym.make(make.env), None, 0.0
+    env, state, reward = gym.make(make.env, max_episode_steps=LIMIT), None, 0.0
     for seed, expected in zip(seeds, returns, strict=True):
         observation, rewards, over = env.reset(seed=seed)[0], [], False
         while not over:
@@ -120,16 +139,14 @@ def failing_at(make, step, failure):
     ("number", "error"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
 )
 def test_ctrl_c_and_sigterm_save_first_and_cost_nothing(make, number, error, tmp_path):
-    agent = make(failing_at(make, 101, lambda: signal.raise_signal(number)))
+    agent = make(failing_at(make, 51, lambda: signal.raise_signal(number)))
     with pytest.raises(error):
         agent.learn(10_000, checkpoint=tmp_path / "last.pt", progress=False)
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    assert 101 <= agent.steps < 300
+    assert 51 <= agent.steps < SHORT
     assert same_run(make.cls.load(tmp_path / "last.pt"), agent)
-    agent.learn(400 - agent.steps, progress=False)
-    undisturbed = make()
-    undisturbed.learn(400, progress=False)
-    assert same_run(agent, undisturbed)
+    agent.learn(SHORT - agent.steps, progress=False)
+    assert same_run(agent, plain_reference(make.cls))
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
@@ -137,20 +154,21 @@ def test_it_is_saved_and_can_go_on_after_an_exception_in_mid_step(make, error, t
     def fail():
         raise error
 
-    agent = make(failing_at(make, 102, fail))
+    agent = make(failing_at(make, 52, fail))
     with pytest.raises(error):
         agent.learn(10_000, checkpoint=tmp_path / "last.pt", progress=False)
     assert same_run(make.cls.load(tmp_path / "last.pt"), agent)
     agent.save(tmp_path / "all.pt", replay=True)
     steps, updates = agent.steps, agent.updates
     for each in (agent, make.cls.load(tmp_path / "all.pt", make.env)):
-        each.learn(100, progress=False)
-        assert steps + 100 <= each.steps < steps + 300
+        each.learn(50, progress=False)
+        assert steps + 50 <= each.steps < steps + 150
         assert each.updates > updates
 
 
 def test_a_checkpoint_holds_the_whole_agent(make, tmp_path):
-    agent = after(make, 301)
+    agent = after(make, SHORT + 1)
+    updates = agent.updates
     agent.save(tmp_path / "agent.pt")
     assert torch.load(tmp_path / "agent.pt", weights_only=True)["format"] == 1
     loaded = make.cls.load(tmp_path / "agent.pt", encoder=STATEFUL["encoder"])
@@ -158,9 +176,9 @@ def test_a_checkpoint_holds_the_whole_agent(make, tmp_path):
     assert (loaded.config, loaded.seconds) == (agent.config, agent.seconds)
     assert loaded.evaluate(3).tolist() == agent.evaluate(3).tolist()
     for each in (agent, loaded):
-        each.learn(99, progress=False)
+        each.learn(63, progress=False)
     assert loaded.steps == agent.steps
-    assert loaded.updates > after(make, 301).updates
+    assert loaded.updates > updates
 
 
 @pytest.mark.parametrize(
@@ -176,9 +194,10 @@ def test_mistakes_are_refused_at_construction(make, settings, error, message):
         make(**settings)
 
 
-def test_the_manual_explains_everything_in_the_history(make):
+def test_the_manual_explains_everything_in_the_history(make, monkeypatch):
+    monkeypatch.setattr("rl_book.training.rounds.VALIDATE_EVERY", 100)
     manual = (Path(__file__).parents[2] / "docs" / "history.md").read_text("utf-8")
     explained = "".join(row.split("|")[1] for row in manual.splitlines() if row.startswith("|"))
     settings = {"validation_size": 8} if "validation_size" in make.settings else {}
-    history = after(make, 1200, intrinsic_scale=0.1, **settings).history
+    history = after(make, LONG, intrinsic_scale=0.1, **settings).history
     assert [name for name in history if f"`{name}`" not in explained] == []

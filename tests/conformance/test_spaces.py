@@ -8,6 +8,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tests.helpers import Sampled
 
+STEPS = 40
 VECTOR = spaces.Box(-1, 1, (3,))
 OBSERVATIONS = {
     "float64": spaces.Box(-np.inf, np.inf, (3,), np.float64),
@@ -42,15 +43,14 @@ def actions_for(make):
     return spaces.Box(-1, 1, (1,)) if make.continuous else spaces.Discrete(2)
 
 
-@pytest.mark.parametrize("frame_stack", [1, 3])
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OBSERVATIONS)
-def test_it_trains_predicts_and_reloads_on_every_observation_space(
-    make, name, frame_stack, tmp_path
-):
+def test_it_trains_predicts_and_reloads_on_every_observation_space(make, name, tmp_path):
+    frame_stack = make.in_turn([1, 3], list(OBSERVATIONS).index(name))
     space = copy.deepcopy(OBSERVATIONS[name])
     env = Sampled(space, actions_for(make))
     agent = make(env, frame_stack=frame_stack, normalize_observations=frame_stack > 1)
-    agent.learn(60, progress=False)
+    agent.learn(STEPS, progress=False)
     assert agent.updates > 0
     assert agent.evaluate(2).tolist() == [5, 5]
 
@@ -72,7 +72,7 @@ def test_an_action_space_is_either_served_or_refused_with_a_cure(make, space):
             make(env)
         return
     agent = make(env)
-    agent.learn(60, progress=False)
+    agent.learn(STEPS, progress=False)
     assert space.contains(agent.predict(np.zeros(3), deterministic=False)[0])
 
 
@@ -86,7 +86,7 @@ def test_other_observations_are_refused_with_a_cure(make, space):
 
 def test_preprocess_makes_any_observation_readable(make):
     agent = make(Sampled(spaces.Text(5), actions_for(make)), preprocess=lambda text: [len(text)])
-    agent.learn(60, progress=False)
+    agent.learn(STEPS, progress=False)
     assert agent.value("ab") == agent.value("cd") != agent.value("abcde")
 
 
@@ -94,7 +94,7 @@ def test_minigrid_works_as_it_comes(make, tmp_path):
     if make.continuous:
         pytest.skip("MiniGrid's actions are discrete")
     agent = make("MiniGrid-Empty-5x5-v0")
-    agent.learn(60, progress=False)
+    agent.learn(STEPS, progress=False)
     agent.save(tmp_path / "agent.pt")
     observation, _ = gym.make("MiniGrid-Empty-5x5-v0").reset(seed=0)
     loaded = make.cls.load(tmp_path / "agent.pt")

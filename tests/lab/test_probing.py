@@ -8,6 +8,7 @@ from rl_book.agents import AGENTS
 from rl_book.blocks.returns import gae
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "settings"),
     [
@@ -17,7 +18,7 @@ from rl_book.blocks.returns import gae
     ],
 )
 def test_a_sound_agent_passes(cls, settings):
-    findings = lab.probe_agent(cls, **settings)
+    findings = lab.probe_agent(cls, steps=1_000, **settings)
     assert findings == {}
     assert ("memory" in repr(findings)) == settings.get(
         "recurrent", getattr(cls.Config, "recurrent", False)
@@ -52,6 +53,7 @@ class AddsUndiscounted(rl.DQN):
         )[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "cls", "settings"),
     [

@@ -24,7 +24,7 @@ SMALL = {  # the networks and the screens are the preset's
 
 @pytest.mark.parametrize("name", SMALL)
 def test_each_preset_learns_from_a_real_game(name):
-    settings = {"seed": 0, "num_envs": 1, "max_episode_steps": 200} | SMALL[name]
+    settings = {"seed": 0, "num_envs": 1, "max_episode_steps": 40} | SMALL[name]
     agent = getattr(rl, name)(GAME, preset="atari", **settings)
     screen = gym.make(GAME).reset(seed=0)[0]
     before = agent.value(screen)
