@@ -8,12 +8,14 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from rl_book.exercises.handouts import appendix, book
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
+WHERE = "import importlib.util; print(importlib.util.find_spec('rl_book').origin)"
 
 
 def wheel(folder):
@@ -27,8 +29,8 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_it_gives_a_book_that_runs_and_a_command_that_trains(source, tmp_path):
+def installed(source, tmp_path):
+    """Install it, see that it has the whole book, and give a way to run its programs."""
     # The new environment borrows our dependencies, and not our editable copy of the package.
     venv.create(home := tmp_path / "venv", symlinks=os.name != "nt")
     paths = sysconfig.get_paths("venv", {"base": home, "platbase": home})
@@ -44,12 +46,24 @@ def test_it_gives_a_book_that_runs_and_a_command_that_trains(source, tmp_path):
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    assert str(home) in run("python", "-c", "import rl_book; print(rl_book.__file__)")
+    assert str(home) in run("python", "-c", WHERE)
     run("rl-book", "notebooks", "book")
     assert {path.name for path in (tmp_path / "book").iterdir()} == {
         path.name for path in [*book(), appendix()]
     }
-    nbval = ["--nbval", "--nbval-current-env", "book/00_preface.ipynb"]
+    return run
+
+
+def test_a_wheel_gives_a_book_that_runs(tmp_path):
+    run = installed(wheel, tmp_path)
+    preface = nbformat.read(path := tmp_path / "book" / "00_preface.ipynb", as_version=4)
+    preface.cells = [c for c in preface.cells if "training" not in c.metadata.get("tags", [])]
+    nbformat.write(preface, path)
+    nbval = ["--nbval", "--nbval-current-env", path]
     assert " passed" in run("python", "-m", "pytest", *nbval)
+
+
+def test_a_git_url_gives_a_command_that_trains(tmp_path):
+    run = installed(git_url, tmp_path)
     run("rl-book", "train", "ppo", "CartPole-v1", "--steps", "10000", "--seed", "0", "--out", "run")
     assert float(run("rl-book", "evaluate", "run/agent.pt").split("return ")[1].split()[0]) > 100

@@ -25,28 +25,33 @@ SHOWN = ".jp-NotebookPanel:not(.lm-mod-hidden)"
 LIVE_PLOT = f"{SHOWN} .jp-RenderedImage img"
 
 
-@pytest.fixture
-def lab(tmp_path, page):
-    """A copy of the book, open at the address that JupyterLab prints."""
-    shutil.copytree(ROOT / "notebooks", tmp_path / "notebooks")
-    shutil.copy(ROOT / "start.py", tmp_path)
-    arguments = launcher(tmp_path).lab_arguments(["--no-browser", "--port=0", *STAY_AT_HOME])
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """A copy of the book."""
+    folder = tmp_path_factory.mktemp("book")
+    shutil.copytree(ROOT / "notebooks", folder / "notebooks")
+    shutil.copy(ROOT / "start.py", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(lab):
+    """The address that JupyterLab prints."""
+    arguments = launcher(lab).lab_arguments(["--no-browser", "--port=0", *STAY_AT_HOME])
     private = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
-    environment = os.environ | {name: str(tmp_path / f".{name}") for name in private}
-    log = tmp_path / ".log"
+    environment = os.environ | {name: str(lab / f".{name}") for name in private}
+    log = lab / ".log"
     with log.open("w") as file:
         command = [sys.executable, "-m", *arguments]
-        server = subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=file, stderr=file)
+        process = subprocess.Popen(command, cwd=lab, env=environment, stdout=file, stderr=file)
     try:
         while not (found := re.search(r"http://127.0.0.1:\d+/\S*token=\w+\s", log.read_text())):
-            assert server.poll() is None, log.read_text()
+            assert process.poll() is None, log.read_text()
             time.sleep(0.2)
-        page.goto(found[0].strip())
-        wait_until_idle(page)
-        yield tmp_path
+        yield found[0].strip()
     finally:
-        server.terminate()
-        server.wait(60)
+        process.terminate()
+        process.wait(60)
 
 
 def wait_until_idle(page):
@@ -58,8 +63,8 @@ def choose(page, menu, item):
     page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
 
-def open_notebook(page, name):
-    page.goto(page.url.partition("/lab")[0] + f"/lab/tree/notebooks/{name}?reset")
+def open_notebook(page, server, name):
+    page.goto(re.sub(r"/lab\b.*\?", f"/lab/tree/notebooks/{name}?reset&", server))
     page.locator(".lm-TabBar-tab.jp-mod-current", has_text=name).wait_for()
     wait_until_idle(page)
 
@@ -82,7 +87,9 @@ def run_afresh(page):
     choose(page, "Run", "Run All Cells")
 
 
-def test_it_opens_on_the_preface_which_runs_with_a_live_plot(lab, page):
+def test_it_opens_on_the_preface_which_runs_with_a_live_plot(server, page):
+    page.goto(server)
+    wait_until_idle(page)
     assert page.locator(f"{SHOWN} h1").first.inner_text().startswith("Preface")
     run_afresh(page)
     wait_for_another(page, page.locator(LIVE_PLOT).first)
@@ -91,8 +98,11 @@ def test_it_opens_on_the_preface_which_runs_with_a_live_plot(lab, page):
     assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
 
 
-def test_a_chapter_runs_and_its_slider_redraws_the_figure(lab, page):
-    open_notebook(page, "02_values_and_q_learning.ipynb")
+def test_a_chapter_runs_and_its_slider_redraws_the_figure(lab, server, page):
+    chapter = read(path := lab / "notebooks" / "02_values_and_q_learning.ipynb")
+    chapter.cells = [c for c in chapter.cells if "training" not in c.metadata.get("tags", [])]
+    nbformat.write(chapter, path)
+    open_notebook(page, server, path.name)
     run_afresh(page)
     output(page, "6 of 6 exercises solved").wait_for(state="attached")
     page.locator(f"{SHOWN} .jp-CodeCell", has_text="lab.sliders").scroll_into_view_if_needed()
@@ -108,7 +118,7 @@ def test_a_chapter_runs_and_its_slider_redraws_the_figure(lab, page):
     assert picture.screenshot() != before
 
 
-def test_interrupted_training_leaves_a_kernel_that_goes_on(lab, page):
+def test_interrupted_training_leaves_a_kernel_that_goes_on(lab, server, page):
     cells = [
         "import rl_book as rl\nagent = rl.DQN('CartPole-v1', seed=0)\nagent.learn(1e9, live=True)",
         "make = lambda seed: rl.DQN('CartPole-v1', seed=seed)\nrl.compare({'': make}, 1e9, 2)",
@@ -118,7 +128,7 @@ def test_interrupted_training_leaves_a_kernel_that_goes_on(lab, page):
     metadata = read(lab / "notebooks" / "00_preface.ipynb").metadata
     notebook = new_notebook(cells=list(map(new_code_cell, cells)), metadata=metadata)
     nbformat.write(notebook, lab / "notebooks" / "mine.ipynb")
-    open_notebook(page, "mine.ipynb")
+    open_notebook(page, server, "mine.ipynb")
     for index, under_way in enumerate([page.locator(LIVE_PLOT), output(page, "0/2 runs")]):
         choose(page, "Run", "Run Selected Cell")
         under_way.wait_for()

@@ -87,7 +87,9 @@ def test_a_chapter_shows_its_mathematics_figures_and_films(path, page, address):
     pictures = page.eval_on_selector_all(
         "article img", "all => all.map(each => [each.alt, each.naturalWidth])"
     )
-    assert len(pictures) == sum("image/png" in data or "text/html" in data for data in saved)
+    diagrams = sum(len(cell.get("attachments", {})) for cell in read(path).cells)
+    figures = sum("image/png" in data or "text/html" in data for data in saved)
+    assert len(pictures) == figures + diagrams
     assert all(width > 0 and len(alt.split()) > 3 for alt, width in pictures)
     assert "jupyter.widget" not in page.content()
     for box in page.locator(".cell_output").all():
