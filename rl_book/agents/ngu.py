@@ -19,6 +19,7 @@ from rl_book.blocks.cutting import Sequences
 from rl_book.blocks.networks import pick
 from rl_book.blocks.normalizers import RunningMoments
 from rl_book.blocks.returns import rescale
+from rl_book.blocks.schedules import linear
 from rl_book.envs.boundary import Step
 from rl_book.training.config import takes
 from rl_book.training.curiosity import record_bonuses
@@ -103,6 +104,7 @@ class NGUConfig(R2D2Config):
     """The share of replayed sequences that are trained under a random arm, and not their own."""
     retrace_lambda: Share | None = 0.95
     """λ: how far Retrace's traces reach. None takes R2D2's targets of `n_step` steps instead."""
+    lr: ScheduledRate = linear(2e-3, 2e-4, steps=100_000)
     normalize_observations: bool = True
     normalize_rewards: bool = True
     min_reward_scale: NonNegative = 1.0

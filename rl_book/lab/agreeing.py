@@ -50,7 +50,7 @@ def agreement(loss: Tensor, agent: Any, batch: Any, **networks: nn.Module) -> Ag
 
 
 def sequence_batch(agent: DRQN, batch: Any, weights: Tensor) -> SequenceBatch:
-    """A batch of Chapter 11's or 14's sequences, and its importance weights, as `agent` has them."""
+    """A batch of Chapter 11's or 14's sequences, and its weights, in the form of `agent`."""
 
     def notes(steps: Any) -> Tensor:  # [T, B, 3], or [T, B, 0] for R2D2
         if not agent.note_width:

@@ -14,7 +14,7 @@ FOLDER = Path(__file__).with_name("data")
 
 
 def recorded(name: str) -> dict[str, np.ndarray]:  # each [seeds, ...]
-    """The runs that were recorded for one of the book's experiments, by the label of each variant."""
+    """The recorded runs of one of the book's experiments, by the label of each variant."""
     if not (entries := read(name)):
         raise ValueError(
             f"No runs are recorded under {name!r}. Record them with `rl-book record CHAPTER`, or "

@@ -9,6 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+__all__ = [
+    "Envs",
+    "Learner",
+    "SequenceBuilder",
+    "actor_epsilons",
+    "dense",
+    "epsilon_greedy",
+    "latest_values",
+    "pick",
+    "rescale",
+    "train_r2d2",
+    "unrescale",
+    "unroll",
+]
+
 STATE_SIZE = 64  # the LSTM's output and its cell, of 32 numbers each
 
 

@@ -24,6 +24,19 @@ from rl_book.parts.ch11 import (
     unroll,
 )
 
+__all__ = [
+    "Actors",
+    "FamilyQ",
+    "Novelty",
+    "actor_step",
+    "arm_discounts",
+    "arm_scales",
+    "family",
+    "relabelling",
+    "retrace_targets",
+    "train_ngu",
+]
+
 
 def nearest_distances(
     embeddings: Tensor,  # [B, D]

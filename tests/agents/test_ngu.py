@@ -146,6 +146,7 @@ class Forever(probes.RewardByObservation):
 
 @pytest.mark.parametrize("retrace_lambda", [0.95, None])
 @both
+@pytest.mark.slow
 def test_each_arm_learns_its_own_reward_with_its_own_discount(cls, retrace_lambda):
     class Steady(cls):
         episodic_rewards = staticmethod(lambda distances, mean: torch.full((len(distances),), 2.0))
@@ -299,6 +300,7 @@ class Sign(gym.Env):
 
 
 @both
+@pytest.mark.slow
 def test_huge_rewards_are_learned_from(cls):
     agent = cls(Sign(1_000), seed=0)
     agent.learn(12_000, progress=False)

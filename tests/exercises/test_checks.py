@@ -24,6 +24,7 @@ MISTAKES = [(exercise, mistake) for exercise in ALL for mistake in exercise.mist
 
 
 @pytest.mark.parametrize("chapter", exercises.chapters())
+@pytest.mark.slow
 def test_a_right_answer_written_another_way_earns_its_marks(chapter):
     answers = import_module(other_answers.__name__ + f"_{chapter:02}" * (chapter > 4))
     for exercise in served(chapter):
@@ -33,6 +34,7 @@ def test_a_right_answer_written_another_way_earns_its_marks(chapter):
 @pytest.mark.parametrize(
     ("exercise", "mistake"), MISTAKES, ids=[f"{e.name}: {m.finding}" for e, m in MISTAKES]
 )
+@pytest.mark.slow
 def test_each_known_mistake_is_named(exercise, mistake):
     with pytest.raises(NotYet) as verdict:
         remembering(exercise).judge(mistake.function)
