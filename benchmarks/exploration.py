@@ -1,7 +1,7 @@
-"""The package's Agent57 with parts taken out, and on MiniGrid tasks that it was not tuned on.
+"""The package's Agent57 without relabelling, and on MiniGrid tasks that it was not tuned on.
 
 python benchmarks/exploration.py              every row
-python benchmarks/exploration.py --only lean  the rows whose agent or env contains this text
+python benchmarks/exploration.py --only Maze  the rows whose agent or env contains this text
 """
 
 import math
@@ -12,7 +12,6 @@ from learning import Row, report
 import rl_book as rl
 
 NO_TARGET = -math.inf
-LEAN = {"recurrent": False, "burn_in": 0, "overlap": 0}
 MINIGRID = {"Empty-8x8": 100_000, "LavaGapS5": 100_000, "MultiRoom-N2-S4": 150_000}
 
 
@@ -21,18 +20,15 @@ def share_passed(agent: rl.Agent) -> float:
     return float(agent.history["eval_return"].mean())
 
 
-def in_the_maze(**changes: object) -> Row:
-    label = ", ".join(["Agent57, lean", *(f"{name}={value}" for name, value in changes.items())])
-    row = Row(rl.Agent57, "rl_book/Maze-v0", 100_000, NO_TARGET, settings=LEAN | changes)
+def in_the_maze(relabel: float) -> Row:
+    row = Row(rl.Agent57, "rl_book/Maze-v0", 100_000, NO_TARGET, settings={"relabel": relabel})
+    label = f"Agent57, `relabel={relabel}`"
     return row._replace(layouts=True, eval_every=5_000, measure=share_passed, label=label)
 
 
 ROWS = [
-    in_the_maze(),
-    in_the_maze(embedding="random"),
-    in_the_maze(embedding_refresh="step"),
-    in_the_maze(relabel=0),
-    in_the_maze(bandit_epsilon=1),  # even draws, and still the best arm is tested
+    in_the_maze(0.5),
+    in_the_maze(0),
     *(
         Row(rl.Agent57, f"MiniGrid-{name}-v0", steps, NO_TARGET, seeds=2)
         for name, steps in MINIGRID.items()

@@ -20,7 +20,6 @@ from rl_book.lab import records
 
 RECORD = "15-suite"
 EPISODES = 20  # in the final evaluation
-SEEDS = 5
 
 
 class Task(NamedTuple):
@@ -29,14 +28,15 @@ class Task(NamedTuple):
     poor: float  # about what random play earns, which is scored 0
     good: float  # about the best that can be earned, which is scored 1
     layouts: bool = False  # each seed has a layout of its own
+    seeds: int = 5  # more where one agent's runs disagree most
 
 
 TASKS = {
-    "CartPole": Task("CartPole-v1", 150_000, 22, 500),
-    "Acrobot": Task("Acrobot-v1", 100_000, -500, -80),
+    "CartPole": Task("CartPole-v1", 150_000, 22, 500, seeds=10),
+    "Acrobot": Task("Acrobot-v1", 100_000, -500, -80, seeds=10),
     "DoorKey": Task("MiniGrid-DoorKey-5x5-v0", 200_000, 0, 0.965),
     "maze": Task("rl_book/Maze-v0", 150_000, 0, 1, layouts=True),
-    "deep sea": Task("rl_book/DeepSea-v0", 80_000, 0, 0.99, layouts=True),
+    "deep sea": Task("rl_book/DeepSea-v0", 80_000, 0, 0.99, layouts=True, seeds=10),
     "T-maze": Task("rl_book/TMaze-v0", 60_000, 0, 1),
 }
 AGENTS = {"R2D2": rl.R2D2, "NGU": rl.NGU, "Agent57": rl.Agent57}  # each with its defaults
@@ -64,14 +64,14 @@ def main(only: str = "", first_seed: int = 0, jobs: int | None = None) -> None:
 
     Args:
         only: Run the rows whose agent or task contains this text, and keep the others' records.
-        first_seed: The five seeds count up from here.
+        first_seed: The seeds count up from here.
         jobs: How many runs go side by side. By default, one a core.
     """
     rows = [(agent, task) for agent in AGENTS for task in TASKS if only in f"{agent}, {task}"]
     if not rows:
         raise SystemExit(f"No row's agent or task contains {only!r}. Leave out --only to run all.")
     for agent, task in rows:
-        record(agent, task, range(first_seed, first_seed + SEEDS), jobs)
+        record(agent, task, range(first_seed, first_seed + TASKS[task].seeds), jobs)
 
     scores = lab.recorded(RECORD)
     if missing := [f"{a}, {t}" for a in AGENTS for t in TASKS if f"{a}, {t}" not in scores]:

@@ -23,12 +23,13 @@ def reward() -> Canvas:
     neighbours = canvas.box(308, 254, 100, 48, "$k$ nearest\nneighbours", GREY)
     kernel = canvas.box(421, 254, 66, 48, "kernel", GREY)
     episodic = canvas.value(534, 254, 100, 44, "episodic\nreward", ORANGE)
-    memory = canvas.box(340, 180, 164, 48, "episodic memory", GREEN, "emptied each episode")
+    memory = canvas.box(208, 194, 164, 44, "episodic memory", GREEN, "emptied each episode")
+    remembered = canvas.box(362, 182, 100, 48, "embedding\n$e$")
     canvas.chain(same_embedding, neighbours, kernel, episodic)
-    canvas.arrow(memory.bottom(neighbours.x - memory.x), neighbours.top())
-    canvas.arrow(canvas.fork(238, 254), (238, memory.y), memory.left())
-    canvas.arrow(embedding.bottom(-28), same_embedding.top(28), dashed=True)
-    canvas.note(212, 126, "trains", "left")
+    canvas.arrow(memory.right(), remembered.left(memory.y - remembered.y))
+    canvas.arrow(remembered.bottom(-26), neighbours.top(28))
+    canvas.arrow(embedding.bottom(), (embedding.x, 126), (362, 126), remembered.top(), dashed=True)
+    canvas.note(370, 126, "trains the one embedding", "left")
 
     canvas.panel(112, 300, 596, 416, "lifelong: RND")
     predictor = canvas.box(252, 346, 180, 30, "predictor")
@@ -38,7 +39,8 @@ def reward() -> Canvas:
     canvas.chain(error, lifelong)
 
     observation = canvas.value(55, 308, 96, 66, "next\nobservation\n$s'$")
-    canvas.arrow(observation.top(), (observation.x, 254), same_embedding.left())
+    canvas.arrow(observation.top(), (observation.x, memory.y), memory.left())
+    canvas.arrow(canvas.fork(observation.x, 254), same_embedding.left())
     canvas.line(observation.bottom(), (observation.x, 367), (134, 367))
     for each in (predictor, frozen):
         canvas.arrow(canvas.fork(134, 367), (134, each.y), each.left())

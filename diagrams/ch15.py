@@ -12,7 +12,7 @@ def networks() -> Canvas:
     inputs = canvas.value(66, middle, 116, 32, "same inputs")
     mixture = canvas.box(392, middle, 128, 50, "$h(Q_e + \\beta_j\\, Q_i)$", GREEN, "mixture")
     policy = canvas.value(542, middle, 112, 36, "one policy $\\pi$", GREEN)
-    canvas.chain(mixture, policy, canvas.box(658, middle, 68, 40, "actor", GREY))
+    canvas.chain(mixture, policy, canvas.box(658, middle, 72, 50, "actor", GREY, "own ε"))
 
     halves = ((-1, "extrinsic", "e", "r", BLUE), (1, "intrinsic", "i", "r^i", ORANGE))
     for side, name, letter, paid, colour in halves:

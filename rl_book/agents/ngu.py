@@ -43,6 +43,7 @@ PAPER = R2D2Config.presets["paper"] | {
     "embedding_size": 32,
     "episodic_size": 30_000,
     "novelty_lr": 5e-4,
+    "distillation_lr": None,
     "novelty_steps": 5,
     "novelty_every": 1,
     "novelty_window": None,
@@ -93,7 +94,10 @@ class NGUConfig(R2D2Config):
     neighbours: Count = 10
     """k: how many of the nearest of those are counted."""
     novelty_lr: Positive = 5e-4
-    """The learning rate of the embedding and of RND's predictor."""
+    """The learning rate of the embedding, and of RND's predictor unless that has its own."""
+    distillation_lr: Positive | None = 1e-2
+    """The learning rate of RND's predictor, or None for `novelty_lr`. In a short run it has to be
+    quick, or the multiplier cannot tell a well-trodden path from a new one."""
     novelty_steps: Count | None = None
     """They learn from this many steps at the end of each replayed sequence. None is all."""
     novelty_every: Count = 4

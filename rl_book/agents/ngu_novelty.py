@@ -60,10 +60,10 @@ class Novelty(nn.Module):
         self.rnd = make_rnd(agent)
         self.distances, self.errors = (RunningMoments(window=config.novelty_window) for _ in "de")
         self.optimizers = {
-            name: agent.make_optimizer(network, choice="adam", lr=config.novelty_lr, weight_decay=w)
-            for name, network, w in [
-                ("inverse", self.inverse, EMBEDDING_DECAY),
-                ("rnd", self.rnd, 0),
+            name: agent.make_optimizer(network, choice="adam", lr=lr, weight_decay=decay)
+            for name, network, lr, decay in [
+                ("inverse", self.inverse, config.novelty_lr, EMBEDDING_DECAY),
+                ("rnd", self.rnd, config.distillation_lr or config.novelty_lr, 0),
             ]
         }
 

@@ -58,7 +58,8 @@ class OptionCriticConfig(Config):
     rollout_steps: Count = 16
     """Steps of each env copy in one rollout."""
     gae_lambda: Share = 0.9
-    """λ: 0 gives the first paper's one-step targets, and 1 the second's n-step ones."""
+    """λ: 0 gives the first paper's one-step targets, and 1 sums a whole rollout's TD errors. The
+    second paper's n-step targets differ from those: they are cut where an option ends."""
     value_coef: NonNegative = 1.0
     """The weight of the critic's loss."""
 
@@ -71,11 +72,23 @@ class Heads(NamedTuple):
     terminations: Any  # [..., O], the chance that an option ends on arriving here
 
 
+class Steps(NamedTuple):
+    """A rollout, as the agent senses it. Each field begins with the axes [T, B]."""
+
+    before: Tensor
+    option: Tensor
+    action: Tensor
+    reward: Tensor
+    after: Tensor
+    terminated: Tensor
+    truncated: Tensor
+
+
 class OptionNetwork(nn.Module):
     """Observations [B, *shape] -> `Heads`, with logits for the policies.
 
     Each option's value and logits are a common part plus its own, so that one which is seldom
-    chosen still gains from what the others learn.
+    chosen still gains from what the others learn. The papers' heads have no common part.
     """
 
     def __init__(
@@ -192,15 +205,44 @@ class OptionCritic(Agent):
         )
         observations = self.senses.observations(torch.cat([before, after]))
         with self.training():
-            flat = self.network(observations.flatten(0, 1))
-            both = [each.unflatten(0, (2, *actions.shape)) for each in flat]
-            here, there = (Heads(*(each[half] for each in both)) for half in (0, 1))
+            here, there = self.heads(observations)
             rewards = self.senses.rewards(rewards.float())
             step = torch.stack(options), actions, rewards, terminated, truncated
             diagnostics = self.update(here, there, *step)
         self.report_tensors(diagnostics.items())
 
+    def heads(self, observations: Tensor) -> tuple[Heads, Heads]:
+        """Those of a rollout's states, and of their successors, which follow them: [2T, B, ...]."""
+        flat = self.network(observations.flatten(0, 1))
+        both = [each.unflatten(0, (2, -1, observations.shape[1])) for each in flat]
+        return Heads(*(each[0] for each in both)), Heads(*(each[1] for each in both))
+
+    def loss(self, steps: Steps) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss on a rollout, and its diagnostics."""
+        here, there = self.heads(torch.cat([steps.before, steps.after]))
+        ends = steps.terminated, steps.truncated
+        return self.losses(here, there, steps.option, steps.action, steps.reward, *ends)
+
     def update(
+        self,
+        here: Heads,
+        there: Heads,
+        options: Tensor,
+        actions: Tensor,
+        rewards: Tensor,
+        terminated: Tensor,
+        truncated: Tensor,
+    ) -> dict[str, Tensor]:
+        """One step for the critic, the policies and the terminations together."""
+        ends = terminated, truncated
+        loss, diagnostics = self.losses(here, there, options, actions, rewards, *ends)
+        self.optimizer.descend(loss, self.steps)
+        self.updates += 1
+        means = there.q.detach().mean(dim=(0, 1))
+        self.network.handicaps.copy_((means.max() - means).clamp(max=self.config.max_handicap))
+        return diagnostics
+
+    def losses(
         self,
         here: Heads,  # [T, B, ...], in each step's state
         there: Heads,  # [T, B, ...], in its successor
@@ -209,8 +251,8 @@ class OptionCritic(Agent):
         rewards: Tensor,
         terminated: Tensor,
         truncated: Tensor,
-    ) -> dict[str, Tensor]:
-        """One step for the critic, the policies and the terminations together."""
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss that is descended, and its parts. The history's `loss` has no entropy bonus."""
         config = self.config
         q, logits = pick(here.q, options), of_option(here.policies, options)
         next_q, stops = there.q.detach(), pick(there.terminations, options)
@@ -229,14 +271,10 @@ class OptionCritic(Agent):
         judging = self.value_loss(q, q.detach() + advantages)
         entropy = self.policy.entropy(logits).mean()
         loss = acting + stopping + config.value_coef * judging
-        self.optimizer.descend(loss - self.now(config.entropy_coef) * entropy, self.steps)
-        self.updates += 1
-        means = next_q.mean(dim=(0, 1))
-        self.network.handicaps.copy_((means.max() - means).clamp(max=config.max_handicap))
 
         everyone = torch.arange(config.num_options, device=self.device)
         shares = (options[..., None] == everyone).float().mean(dim=(0, 1))
-        return {
+        return loss - self.now(config.entropy_coef) * entropy, {
             "loss": loss,
             "policy_loss": acting,
             "value_loss": judging,

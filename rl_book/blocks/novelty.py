@@ -60,6 +60,11 @@ class RND(nn.Module):
         inputs = self.whiten(observations, *self.inputs.tensors)
         return self.errors(self.predictor(inputs), self.target(inputs))
 
+    def loss(self, observations: Tensor) -> tuple[Tensor, Tensor]:  # [B, *shape] -> [], [B]
+        """The predictor's loss, and the errors that it is the mean of."""
+        errors = self(observations)
+        return errors.mean(), errors.detach()
+
     def bonuses(self, errors: np.ndarray) -> np.ndarray:  # [N] -> [N]
         """Scale one step's errors, one for each env copy. The sums run on across episodes."""
         self.sums.observe(errors, starts=np.zeros(len(errors), bool))

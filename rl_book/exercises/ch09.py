@@ -169,6 +169,11 @@ EXERCISES = (
                 lambda g, k, delta: project(g.flatten(), k.flatten(), delta).view_as(g),
             ),
             Mistake(
+                "the excess is divided by the length of k, and not by its square",
+                "What is k·z, for your result z? It should come to `delta`.",
+                lambda g, k, delta: g + (project(g, k, delta) - g) * k.norm(dim=-1, keepdim=True),
+            ),
+            Mistake(
                 "the excess is added, not taken away",
                 "Should the result go further along k, or less far?",
                 lambda g, k, delta: 2 * g - project(g, k, delta),

@@ -1,4 +1,4 @@
-"""Chapter 10: the target of a whole option, the value upon arrival, and the two gradients."""
+"""Chapter 10: the target of a whole option, carrying one from step to step, and two gradients."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,8 +8,12 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from rl_book.agents.option_critic import arrival_values, choice_values, termination_loss
+from rl_book.blocks.networks import pick
+from rl_book.exercises import ch10_mistakes as known
 from rl_book.exercises.ch03 import numbers
-from rl_book.exercises.judging import THROUGH, Case, Exercise, Mistake, call_with_gradients
+from rl_book.exercises.ch10_loss import OPTION_CRITIC_LOSS
+from rl_book.exercises.ch10_stopping import LEARN_TO_STOP
+from rl_book.exercises.judging import Case, Exercise, Mistake, call_with_gradients
 
 
 def option_target(
@@ -19,12 +23,22 @@ def option_target(
     return earned + (0.0 if terminated else gamma ** len(rewards) * next_value)
 
 
+def next_options(
+    options: Tensor,  # [N]
+    stop_chances: Tensor,  # [N, O]
+    coins: Tensor,  # [N]
+    fresh: Tensor,  # [N]
+    starts: Tensor,  # [N], bool
+) -> Tensor:  # [N]
+    return torch.where(starts | (coins < pick(stop_chances, options)), fresh, options)
+
+
 def intra_option_step(probs: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:  # [B, A]
     return advantages[:, None] * (one_hot(actions, probs.shape[1]) - probs)
 
 
 def run_cases(rng: np.random.Generator) -> Iterator[Case]:
-    for rewards, terminated in [([1.0], False), ([0.0, 0.0, 4.0], False), ([1.0, 2.0], True)]:
+    for rewards, terminated in [([1.0], False), ([0.0, 0.0, 4.0], False), ([1.0, 4.0], True)]:
         yield {"rewards": rewards, "next_value": 8.0, "terminated": terminated, "gamma": 0.5}
     rewards = numbers(rng, 6).tolist()
     yield {"rewards": rewards, "next_value": -3.0, "terminated": False, "gamma": 0.9}
@@ -43,6 +57,18 @@ def arrival_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield dict(zip(names, [*numbers(rng, 2, 3, 2), chances], strict=True))
 
 
+def carrying_cases(rng: np.random.Generator) -> Iterator[Case]:
+    names = ("options", "stop_chances", "coins", "fresh", "starts")
+    for coin, start in [*((coin, False) for coin in (0.1, 0.4, 0.6, 0.9, 0.25)), (0.9, True)]:
+        fields = [1], [[0.5, 0.25, 0.75]], [coin], [2], [start]
+        yield dict(zip(names, map(torch.tensor, fields), strict=True))
+    options = torch.tensor(rng.integers(3, size=8))
+    chances = torch.tensor(rng.integers(11, size=(8, 3))) / 10
+    coins = torch.tensor(rng.integers(10, size=8)) / 10 + 0.05
+    many = options, chances, coins, (options + 1) % 3, torch.arange(8) == 5
+    yield dict(zip(names, many, strict=True))
+
+
 def step_cases(rng: np.random.Generator) -> Iterator[Case]:
     names = ("probs", "actions", "advantages")
     yield dict(zip(names, map(torch.tensor, ([[0.75, 0.25]], [0], [2.0])), strict=True))
@@ -51,7 +77,7 @@ def step_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def stopping_cases(rng: np.random.Generator) -> Iterator[Case]:
-    names = ("terminations", "q", "values", "terminated")
+    names = ("stop_chances", "q", "values", "terminated")
     for terminated, cost in [(False, 0.0), (False, 0.5), (True, 0.5)]:
         fields = [[0.25], [1.0], [3.0], [terminated]]
         yield dict(zip(names, map(torch.tensor, fields), strict=True)) | {"cost": cost}
@@ -69,20 +95,44 @@ EXERCISES = (
             "The state where the option stopped lies `len(rewards)` steps ahead.",
             "Its value is discounted once for each of those steps, or dropped at a termination.",
         ),
-        mistakes=(
-            Mistake(
-                "the next value is discounted once, however long the option ran",
-                "Should a long walk to a door be worth as much as a short one?",
-                lambda r, v, end, g: option_target(r, v * g ** (1 - len(r)), end, g),
-            ),
-            Mistake(
-                "the rewards along the way are not discounted",
-                "What is the third reward worth, seen from the start?",
-                lambda r, v, end, g: sum(r) + option_target([0.0] * len(r), v, end, g),
-            ),
-            Mistake(*THROUGH, lambda r, v, end, g: option_target(r, v, False, g)),
-        ),
+        mistakes=known.OPTION_TARGET,
     ),
+    Exercise(
+        next_options,
+        carrying_cases,
+        hints=(
+            "There are two reasons to choose afresh, and either is enough.",
+            "`pick` takes each walker's own option's entry from `stop_chances`.",
+            "`torch.where` chooses between `fresh` and `options`, walker by walker.",
+        ),
+        mistakes=known.NEXT_OPTIONS,
+        gives_indices=True,
+    ),
+    Exercise(
+        intra_option_step,
+        step_cases,
+        hints=(
+            "It is the advantage times the score of a softmax, as in Chapter 6.",
+            "The score has an entry for every action, and the entries add up to 0.",
+            "`nn.functional.one_hot` needs the number of actions. Give `advantages` a second axis.",
+        ),
+        mistakes=known.INTRA_OPTION_STEP,
+    ),
+    Exercise(
+        termination_loss,
+        stopping_cases,
+        hints=(
+            "Each step's loss is β times a number that is held constant.",
+            "Descent lowers β where that number is positive, so it is the gain from going on.",
+            "Multiply by `~terminated`, and take the mean over all the steps, those included.",
+        ),
+        mistakes=known.TERMINATION_LOSS,
+        observe=call_with_gradients("stop_chances", "q", "values"),
+    ),
+    LEARN_TO_STOP,
+    OPTION_CRITIC_LOSS,
+)
+RETIRED = (
     Exercise(
         choice_values,
         choice_cases,
@@ -125,57 +175,7 @@ EXERCISES = (
             ),
         ),
     ),
-    Exercise(
-        intra_option_step,
-        step_cases,
-        hints=(
-            "It is the advantage times the score of a softmax, as in Chapter 6.",
-            "The score has an entry for every action, and the entries add up to 0.",
-            "`nn.functional.one_hot` needs the number of actions. Give `advantages` a second axis.",
-        ),
-        mistakes=(
-            Mistake(
-                "only the action that was taken moves",
-                "Whose probabilities fall when that action's rises?",
-                lambda p, a, gain: intra_option_step(p, a, gain) * one_hot(a, p.shape[1]),
-            ),
-            Mistake(
-                "the step goes downhill",
-                "Should a good action's logit rise or fall?",
-                lambda p, a, gain: intra_option_step(p, a, -gain),
-            ),
-        ),
-    ),
-    Exercise(
-        termination_loss,
-        stopping_cases,
-        hints=(
-            "Each step's loss is β times a number that is held constant.",
-            "Descent lowers β where that number is positive, so it is the gain from going on.",
-            "Multiply by `~terminated`, and take the mean over all the steps, those included.",
-        ),
-        mistakes=(
-            Mistake(
-                "the cost has the wrong sign",
-                "Should a cost of switching make options longer or shorter?",
-                lambda b, q, v, end, cost: termination_loss(b, q, v, end, -cost),
-            ),
-            Mistake(
-                "the advantage has the wrong sign",
-                "Should an option that is worse than a fresh choice stop more often, or less?",
-                lambda b, q, v, end, cost: termination_loss(b, v, q, end, cost),
-            ),
-            Mistake(
-                "terminal states count",
-                "What is there to decide once the episode is over?",
-                lambda b, q, v, end, cost: termination_loss(b, q, v, end & ~end, cost),
-            ),
-            Mistake(
-                "the gradient flows into the values",
-                "Could the critic lower this loss by lying?",
-                lambda b, q, v, end, cost: (b * ~end * (q - v + cost)).mean(),
-            ),
-        ),
-        observe=call_with_gradients("terminations", "q", "values"),
-    ),
+)
+EARLIER_EDITIONS = (
+    ("option_target", "choice_values", "arrival_values", "intra_option_step", "termination_loss"),
 )

@@ -122,7 +122,7 @@ def burn_with(slip: str, network: Function, *case: Tensor) -> Tensor:
         "any": has.any().expand_as(has),
         "all": has.all().expand_as(has),
     }.get(slip, has)
-    result = torch.where(has[:, None], warm, state * (slip != "zeros"))
+    result = torch.where(has if slip == "axis" else has[:, None], warm, state * (slip != "zeros"))
     return result if slip == "gradient" else result.detach()
 
 
@@ -141,6 +141,10 @@ BURNED_IN = slips(
         "order": ("the extras are passed before the observations", "Which does it take first?"),
         "never": ("the stored state comes back as it was", "What does the network return?"),
         "inverted": ("the choice is the wrong way round", "What does True in `has_burn_in` say?"),
+        "axis": (
+            "the flags choose among the state's numbers, and not among the sequences",
+            "Which axis of [B, M] does a tensor of [B] line up with?",
+        ),
         "zeros": ("a sequence with no burn-in gets zeros", "What does the docstring promise it?"),
         "any": ("one burn-in decides for the whole batch", "Can the sequences differ?"),
         "all": ("one missing burn-in decides for the whole batch", "Can the sequences differ?"),

@@ -10,6 +10,8 @@ from torch import Tensor
 from rl_book.blocks.normalizers import Moments, merge_moments
 from rl_book.blocks.novelty import distillation_errors, whiten
 from rl_book.exercises.ch03 import numbers
+from rl_book.exercises.ch12_loss import CURIOUS_LOSS
+from rl_book.exercises.ch12_novelty import NOVELTY
 from rl_book.exercises.judging import (
     Case,
     Exercise,
@@ -51,6 +53,13 @@ def divided_by(slip: str, errors: np.ndarray, *rest: Any) -> tuple[np.ndarray, .
         "centred": bonuses * (errors - moments[1]) / errors,
     }
     return wrong[slip], sums, np.array(moments)
+
+
+def merged_as(count: Function, spread: Function, *case: Any) -> tuple[np.ndarray, ...]:
+    errors, sums, moments, gamma = case
+    sums = gamma * sums + errors
+    moments = merge_moments(moments, (count(sums), sums.mean(), spread(sums)))
+    return errors / np.sqrt(moments[2]), sums, np.array(moments)
 
 
 def visit_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -121,6 +130,11 @@ EXERCISES = (
                 counted_once,
             ),
             Mistake(
+                "the present visit is counted twice",
+                "What should a first visit pay?",
+                lambda n, s: (count_bonuses(n + 1, s)[0], count_bonuses(n, s)[1]),
+            ),
+            Mistake(
                 "the bonus falls as 1/N",
                 "How does the uncertainty of a mean fall with its number of samples?",
                 lambda *case: (count_bonuses(*case)[0] ** 2, count_bonuses(*case)[1]),
@@ -128,6 +142,7 @@ EXERCISES = (
         ),
         observe=call_for_several("bonuses", "counts"),
     ),
+    CURIOUS_LOSS,
     Exercise(
         surprises,
         guess_cases,
@@ -146,6 +161,11 @@ EXERCISES = (
                 "the squares are averaged, not added",
                 "What is a squared distance?",
                 lambda model, x, actions, after: surprises(model, x, actions, after) / x.shape[1],
+            ),
+            Mistake(
+                "the distance is not squared",
+                "What did the example's guess of (1, 2) for (2, 0) come to?",
+                lambda *case: surprises(*case).sqrt(),
             ),
             Mistake(
                 "the result is detached",
@@ -173,6 +193,16 @@ EXERCISES = (
                 "the errors are divided by the variance",
                 "If every error were doubled, should the bonuses change?",
                 lambda *case: divided_by("variance", *case),
+            ),
+            Mistake(
+                "the batch's deviation is merged in place of its variance",
+                "What is the last of the three moments?",
+                lambda *case: merged_as(len, np.std, *case),
+            ),
+            Mistake(
+                "the batch is merged as one number",
+                "How many sums does one step add?",
+                lambda *case: merged_as(lambda sums: 1, np.var, *case),
             ),
             Mistake(
                 "the errors are centred too",
@@ -209,6 +239,9 @@ EXERCISES = (
         ),
         observe=call_with_gradients("predictions", "targets"),
     ),
+    NOVELTY,
+)
+RETIRED = (
     Exercise(
         whiten,
         input_cases,
@@ -230,4 +263,7 @@ EXERCISES = (
             ),
         ),
     ),
+)
+EARLIER_EDITIONS = (
+    ("count_bonuses", "surprises", "scaled_errors", "distillation_errors", "whiten"),
 )

@@ -27,7 +27,7 @@ KEYS: dict[str, Any] = {"class": str, "built_in": bool, "env": str | None} | dic
 )
 COUNTERS = ("steps", "updates", "_seconds", "_overshoot", "_best_saved")
 # Settings that an older file lacks, each with the value that it was in effect trained with.
-LATER_SETTINGS: dict[str, Any] = {"reward_scale_gamma": None}
+LATER_SETTINGS: dict[str, Any] = {"reward_scale_gamma": None, "distillation_lr": None}
 OPTIONAL_PARTS = ("replay", "bonus")
 HEAD_LAYOUT = ("options",)  # another order would fit the weights, and mean something else
 REPLAY_LAYOUT = (
@@ -105,7 +105,7 @@ def restore(
     """The agent in `contents`, as an instance of `cls`."""
     if contents["class"] not in [base.__name__ for base in cls.__mro__] and contents["built_in"]:
         raise TypeError(f"The file holds a {contents['class']}. Open it with rl.load(path).")
-    settings = _settings(contents["settings"], overrides)
+    settings = _settings(cls, contents["settings"], overrides)
     saved = {name: spaces.from_data(data) for name, data in contents["spaces"].items()}
     if env is None and contents["env"] and ":" not in contents["env"]:
         with contextlib.suppress(ValueError):  # an unregistered id leaves an agent that predicts
@@ -184,8 +184,11 @@ def _to_data(value: Any) -> Any:
     return {"function": getattr(value, "__name__", type(value).__name__)}
 
 
-def _settings(stored: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    settings = LATER_SETTINGS | stored
+def _settings(
+    cls: type["Agent"], stored: dict[str, Any], overrides: dict[str, Any]
+) -> dict[str, Any]:
+    names = {field.name for field in dataclasses.fields(cls.Config)}
+    settings = {name: value for name, value in LATER_SETTINGS.items() if name in names} | stored
     lacking = []
     for name, value in stored.items():
         if isinstance(value, dict) and "schedule" in value:

@@ -42,9 +42,9 @@ class RNDBonus:
     ) -> np.ndarray:  # [N]
         self.rnd.observe(next_observations.cpu().numpy())
         with torch.enable_grad():
-            errors = self.rnd(next_observations)
-            self.optimizer.descend(errors.mean(), steps=0)
-        return self.rnd.bonuses(errors.detach().cpu().numpy())
+            loss, errors = self.rnd.loss(next_observations)
+            self.optimizer.descend(loss, steps=0)
+        return self.rnd.bonuses(errors.cpu().numpy())
 
     def state_dict(self) -> dict[str, Any]:
         return {"rnd": self.rnd.state_dict(), "optimizer": self.optimizer.state_dict()}

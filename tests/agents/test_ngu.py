@@ -125,6 +125,16 @@ def test_only_an_inverse_embedding_learns(embedding):
     assert history["distillation_loss"][-1] < history["distillation_loss"][0] / 2
 
 
+@pytest.mark.parametrize(("rate", "expected"), [(None, 1e-3), (1e-4, 1e-4)])
+def test_the_predictor_learns_at_its_own_rate_or_the_embeddings(rate, expected):
+    agent = rl.NGU(partial(Maze, 5), **BUSY, novelty_lr=1e-3, distillation_lr=rate)
+    before = torch.nn.utils.parameters_to_vector(agent.novelty.rnd.parameters())
+    while "distillation_loss" not in agent.history:
+        agent.learn(1, progress=False)
+    moved = torch.nn.utils.parameters_to_vector(agent.novelty.rnd.parameters()) - before
+    assert 0.9 * expected < moved.abs().max() < 5 * expected  # Adam's first steps are of its rate
+
+
 @pytest.mark.parametrize(("relabel", "changed"), [(0, 0), (0.5, 0.375), (1, 0.75)])
 def test_relabelling_changes_whole_sequences_and_not_the_replay(relabel, changed):
     agent = rl.NGU(Clock, **IDLE, relabel=relabel, mixtures=4)
@@ -326,3 +336,4 @@ def test_the_papers_start_and_refresh(cls):
 def test_a_file_from_before_a_setting_gets_the_value_that_it_was_trained_with():
     agent = rl.load(Path(__file__).parents[1] / "checkpoints" / "format_1" / "NGU.pt")
     assert agent.config.reward_scale_gamma is None and agent.config.novelty_lr == 2e-3
+    assert agent.config.distillation_lr is None

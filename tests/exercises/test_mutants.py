@@ -49,6 +49,10 @@ HARMLESS = {
     "9.project": {
         "lengths + 1e-08 -> lengths - 1e-08": "Either keeps a length of 0 from dividing."
     },
+    "12.curious_loss": {
+        f"here.{name} + {name} - new.{name} -> new.{name} - (here.{name} + {name})": SQUARED
+        for name in ("extrinsic", "intrinsic")
+    },
     "14.episodic_rewards": {"similarity > 8 -> similarity >= 8": "S is never exactly 8."},
     "15.agent57_loss": {
         "with torch.no_grad(): -> if True:": "`retrace_targets` turns the gradient off itself."
