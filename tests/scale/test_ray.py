@@ -32,9 +32,11 @@ def ray(tmp_path_factory):
         patch.setenv("RAY_worker_niceness", "0")  # or the tests beside these starve its workers
         import ray
 
+        handler = signal.getsignal(signal.SIGTERM)
         ray.init(address="local", include_dashboard=False, num_cpus=2, object_store_memory=10**8)
         yield ray
         ray.shutdown()
+        signal.signal(signal.SIGTERM, handler)  # Ray leaves its own in place
 
 
 def signed(cls):
