@@ -48,11 +48,16 @@ def parsed(path):
     return BeautifulSoup(path.read_text("utf-8"), "html.parser")
 
 
+@cache
+def anchors(path):
+    return {tag["id"] for tag in parsed(path).find_all(id=True)}
+
+
 def test_every_link_image_and_anchor_is_there(site):
     pages = [path for path in site.rglob("*.html") if "_static" not in path.parts]
     assert len(pages) > len(book()) + len(list((ROOT / "docs").glob("*.md")))
     for path in pages:
-        for tag in parsed(path).select("[href], [src]"):
+        for tag in parsed(path).find_all(lambda tag: {"href", "src"} & tag.attrs.keys()):
             link = urlsplit(tag.get("href") or tag.get("src") or "")
             if link.scheme:
                 assert tag.name == "a" or link.scheme == "data", (path.name, tag)
@@ -60,7 +65,7 @@ def test_every_link_image_and_anchor_is_there(site):
             target = (path.parent / unquote(link.path)).resolve() if link.path else path
             assert target.is_file(), (path.name, tag)
             if link.fragment:
-                assert parsed(target).find(id=unquote(link.fragment)), (path.name, tag)
+                assert unquote(link.fragment) in anchors(target), (path.name, tag)
 
 
 def test_the_reference_has_every_public_name_and_the_settings(site):
