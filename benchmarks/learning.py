@@ -50,7 +50,6 @@ class Row(NamedTuple):
     settings: dict[str, Any] = {}
     ceiling: float = math.inf  # for a row that shows what cannot be learned
     measure: Callable[[rl.Agent], float] = mean_return
-    aside: Callable[[rl.Agent], float] | None = None  # is printed in brackets after each score
     layouts: bool = False  # each seed has a world of its own
     eval_every: int | None = None
     label: str = ""  # in place of the agent's name and its settings
@@ -110,7 +109,7 @@ def run(row: Row, seed: int) -> tuple[float, str, float]:
     agent.learn(row.steps, eval_every=row.eval_every, eval_episodes=1, progress=False)
     seconds = time.perf_counter() - started
     score = row.measure(agent)
-    return score, f"{score:.3g}" + (f" ({row.aside(agent):.2f})" if row.aside else ""), seconds
+    return score, f"{score:.3g}", seconds
 
 
 def main(only: str = "", first_seed: int = 0, jobs: int | None = None) -> None:
