@@ -84,6 +84,7 @@ class A2C(PolicyAgent):
     Config = A2CConfig
     config: A2CConfig
     __init__ = takes(A2CConfig)
+    _only_tensors = ("act",)  # so compile=True can record it whole
 
     advantages = staticmethod(gae)
     policy_loss = staticmethod(policy_loss)

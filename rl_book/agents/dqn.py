@@ -181,7 +181,7 @@ class DQN(OffPolicyAgent):
     Config = DQNConfig
     config: DQNConfig
     __init__ = takes(DQNConfig)
-    _only_tensors = ("update",)  # so compile=True can record it whole
+    _only_tensors = ("act", "update")  # so compile=True can record them whole
     takes_masks = True
 
     Network = QNetwork

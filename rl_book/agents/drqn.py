@@ -13,6 +13,7 @@ Algorithm. DRQN
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -118,6 +119,7 @@ class DRQN(RecurrentAgent):
     Config = DRQNConfig
     config: DRQNConfig
     __init__ = takes(DRQNConfig)
+    _only_tensors: ClassVar[tuple[str, ...]] = ("step_q_values",)  # compile=True records it whole
 
     Network = RecurrentQNetwork
     dueling_q = staticmethod(dueling_q)

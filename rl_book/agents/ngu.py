@@ -212,6 +212,7 @@ class NGU(R2D2):
     Config = NGUConfig
     config: NGUConfig
     __init__ = takes(NGUConfig)
+    _only_tensors = R2D2._only_tensors  # so compile=True can record them whole
 
     Bonus = None  # the replay keeps the two rewards apart
     inverse_loss = staticmethod(episodic.inverse_loss)

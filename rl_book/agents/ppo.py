@@ -131,6 +131,7 @@ class PPO(A2C):
     Config = PPOConfig
     config: PPOConfig
     __init__ = takes(PPOConfig)
+    _only_tensors = ("act",)  # so compile=True can record it whole
 
     probability_ratios = staticmethod(probability_ratios)
     clipped_objective = staticmethod(clipped_objective)

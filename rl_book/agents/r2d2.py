@@ -133,6 +133,7 @@ class R2D2(DRQN):
     Config = R2D2Config
     config: R2D2Config
     __init__ = takes(R2D2Config)
+    _only_tensors = (*DRQN._only_tensors, "values_and_errors")  # compile=True records them whole
 
     actor_epsilons = staticmethod(actor_epsilons)
     rescaled_targets = staticmethod(rescaled_targets)

@@ -17,6 +17,8 @@ def send(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
     memory joins the queue, and leaves `array` free to change.
     """
     tensor = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+    if tensor.device == device:
+        return tensor
     if device.type in ("cpu", "mps") or not tensor.is_cpu:
         return tensor.to(device)
     if device.type == "cuda":

@@ -223,11 +223,15 @@ class RecurrentAgent(Agent):
 
     @torch.no_grad()
     def first_priorities(self, sequences: Sequences) -> np.ndarray:  # [B]
+        count = sequences.lengths.size
         if not self.config.prioritized:
-            return np.ones(sequences.lengths.size)
+            return np.ones(count)
+        if "values_and_errors" in self.compiler.whole:  # a graph has one shape, so repeat some
+            columns = np.arange(2 ** math.ceil(math.log2(count))) % count
+            sequences = Sequences(*(field[:, columns] for field in sequences))
         batch = self.prepare(sequences)
         _, td_errors = self.values_and_errors(batch)
-        return self._priorities(td_errors, batch.mask).cpu().numpy()
+        return self._priorities(td_errors, batch.mask).cpu().numpy()[:count]
 
     def prepare(
         self, sequences: Sequences, probabilities: np.ndarray | None = None

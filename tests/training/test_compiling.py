@@ -84,6 +84,32 @@ def test_an_update_is_one_graph_and_a_subclass_has_its_parts_compiled(make):
     assert graphs_of(own) == 1
 
 
+SEQUENCES = {"sequence_length": 4, "memory_size": 4, "hidden": (8,)}
+ACTING = {
+    "A2C": partial(rl.A2C, "Pendulum-v1", **ON_POLICY),
+    "PPO": partial(rl.PPO, "Taxi-v4", action_mask=True, recurrent=True, memory_size=4, **ON_POLICY),
+    "DRQN": partial(quick_dqn, cls=rl.DRQN, **SEQUENCES),
+    "R2D2": partial(quick_dqn, cls=rl.R2D2, num_envs=3, **SEQUENCES),
+    "Agent57": partial(quick_dqn, cls=rl.Agent57, num_envs=3, **SEQUENCES),
+}
+
+
+@pytest.mark.parametrize("make", ACTING.values(), ids=ACTING)
+def test_acting_is_compiled_where_the_update_is_not_whole(make):
+    agent = both_ways(make, 80)
+    assert all(agent.compiler.whole[name].graphs for name in agent._only_tensors)
+    assert agent.compiler.losses["loss"].graphs
+
+
+def test_first_priorities_are_the_plain_ones_when_sequences_are_repeated_to_fill_a_shape():
+    agent = ACTING["R2D2"](compile=True)
+    agent.learn(80, progress=False)
+    sequences, _, _ = agent.replay.draw(5, agent.rng)
+    compiled = agent.first_priorities(sequences)
+    agent.compiler.whole.clear()
+    assert compiled == pytest.approx(agent.first_priorities(sequences), rel=1e-4)
+
+
 def test_an_update_with_the_delayed_actor_and_one_without_each_get_a_graph():
     make = partial(quick_dqn, "Pendulum-v1", rl.TD3, gradient_steps=40, lr=1e-4, critic_lr=1e-4)
     assert graphs_of(both_ways(make, 48)) == 2
@@ -127,7 +153,7 @@ def test_a_whole_update_gives_way_to_its_parts_when_the_optimiser_changes(change
         return agent
 
     agent = both_ways(make, 64)
-    assert not agent.compiler.whole
+    assert "update" not in agent.compiler.whole
     assert graphs_of(agent) == 1
 
 

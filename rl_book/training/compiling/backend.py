@@ -22,7 +22,7 @@ def compiled(function: Function, examples: Sequence[Tensor]) -> Function:
     build, cure = BACKENDS[device]
     try:
         with torch.no_grad():
-            return torch.no_grad()(build(function, examples))
+            return build(function, examples)
     except Exception as error:
         cause = str(error).partition("\n")[0][:160]
         raise NotCompilable(f"PyTorch could not build the code ({cause}). {cure}") from error

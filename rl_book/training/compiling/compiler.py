@@ -30,8 +30,8 @@ class Compilable(Learner, Protocol):
 
 
 class Compiler:
-    """An `act` or an `update` that does nothing but tensor operations is compiled whole. Failing
-    that, the losses and the steps are compiled one by one. If one of those cannot be, it warns,
+    """A method that does nothing but tensor operations is compiled whole. Unless `update` is such
+    a one, the losses and the steps are compiled one by one. If one of those cannot be, it warns,
     once, and leaves the agent as it is."""
 
     def __init__(self) -> None:
@@ -68,6 +68,8 @@ class Compiler:
         methods: dict[str, Method] = {}
         if "act" in self.whole and agent.steps >= getattr(agent.config, "learning_starts", 0):
             methods["act"] = partial(self._act, agent, agent.act)
+        for name in self.whole.keys() - {"act", "update"}:
+            methods[name] = partial(self._try_whole, agent, name, getattr(agent, name))
         if "update" in self.whole:  # a graph keeps its mode, so only the Python has to switch
             update = agent.training()(agent.update)
             methods["update"] = partial(self._try_whole, agent, "update", update)
@@ -84,8 +86,10 @@ class Compiler:
             return
         weights += [each for network in networks_of(agent) for each in network.parameters()]
         weights = list(dict.fromkeys(each for each in weights if each.requires_grad))
-        whole = {"act": CompiledMethod(), "update": CompiledUpdate(agent)}
-        self.whole = {name: whole[name] for name in _only_tensors(agent)}
+        self.whole = {
+            name: CompiledUpdate(agent) if name == "update" else CompiledMethod()
+            for name in _only_tensors(agent)
+        }
         self.losses = {name: CompiledLoss(weights) for name in LOSSES if hasattr(agent, name)}
         self.steps, self._weights = list(map(CompiledStep, agent.reports.optimizers)), trained
         if not self.losses:

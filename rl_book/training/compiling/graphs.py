@@ -110,7 +110,9 @@ def _take_out_draws(recording: fx.GraphModule) -> list[Callable[[], Tensor]]:
         if node.all_input_nodes != [source]:
             raise NotCompilable(f"It draws with {node.target}. Use torch.rand or torch.randn.")
         keywords = {**node.kwargs, "generator": getattr(recording, source.target)}
-        draws.append(partial(node.target, *node.args, **keywords))
+        # The function of that name, such as `torch.rand`, starts far sooner than the operation.
+        draw = getattr(torch, node.target.overloadpacket.__name__, node.target)
+        draws.append(partial(draw, *node.args, **keywords))
         with graph.inserting_after(graph.find_nodes(op="placeholder")[-1]):
             node.replace_all_uses_with(graph.placeholder(f"draw_{len(draws)}"))
         graph.erase_node(node)
