@@ -76,6 +76,8 @@ ROWS = [
     Row(rl.TD3, "Pendulum-v1", 20_000, -200),
     Row(rl.SAC, "Pendulum-v1", 15_000, -200),
     Row(rl.A2C, "CartPole-v1", 200_000, 450),
+    Row(rl.A2C, "FrozenLake-v1", 200_000, 0.5),
+    Row(rl.A2C, "LunarLander-v3", 500_000, 200),
     Row(rl.A3C, "CartPole-v1", 200_000, 450),
     Row(rl.A3C, "Pendulum-v1", 600_000, -400),
     Row(rl.PPO, "CartPole-v1", 50_000, 475),
@@ -84,6 +86,8 @@ ROWS = [
     Row(rl.PPO, "Pendulum-v1", 150_000, -250),
     Row(rl.PPO, "LunarLanderContinuous-v3", 500_000, 200),
     Row(rl.ACER, "CartPole-v1", 100_000, 450),
+    Row(rl.ACER, "FrozenLake-v1", 100_000, 0.5),
+    Row(rl.ACER, "LunarLander-v3", 300_000, 200),
     Row(rl.ACER, "Pendulum-v1", 200_000, -300),
     *(
         Row(agent, "rl_book/Cue-v0", steps, low, settings={"recurrent": recurrent}, ceiling=high)

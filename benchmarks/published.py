@@ -145,6 +145,7 @@ SAC_LANDER = {
     "lr": rl.linear(2e-3, 1e-4, steps=500_000),
 }
 DQN_MINATAR = {
+    "gamma": 0.99,
     "hidden": (128,),
     "lr": rl.linear(1e-3, 1e-4, steps=1_000_000),
     "buffer_size": 100_000,

@@ -110,6 +110,7 @@ def counterpart(model: Any, env: str, seed: int) -> rl.Agent:
         }
     else:
         settings |= {"hidden": (64, 64), "rollout_steps": model.n_steps}
+        settings |= {"gae_lambda": model.gae_lambda, "entropy_coef": model.ent_coef}
     if isinstance(model, sb3.DQN):
         settings |= {"double": False, "dueling": None, "value_loss": "huber"}
         settings |= {"target_update_every": model.target_update_interval, "epsilon": 0.04}
@@ -119,7 +120,6 @@ def counterpart(model: Any, env: str, seed: int) -> rl.Agent:
         settings |= {"temperature": 1.0, "max_grad_norm": None}
     elif isinstance(model, sb3.PPO):
         settings |= {"epochs": model.n_epochs, "batch_size": model.batch_size}
-        settings |= {"gae_lambda": model.gae_lambda, "entropy_coef": model.ent_coef}
     else:
         settings |= {"optimizer": "rmsprop"}
     return getattr(rl, type(model).__name__)(env, seed=seed, device="cpu", **settings)

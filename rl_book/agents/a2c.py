@@ -44,14 +44,18 @@ ATARI_PAPER = ATARI | {
 class A2CConfig(PolicyConfig):
     """The settings of A2C."""
 
-    num_envs: Count = 16
-    lr: ScheduledRate = linear(2e-3, 1e-4, steps=200_000)
+    num_envs: Count = 8
+    gamma: Share = 0.995
+    lr: ScheduledRate = linear(2e-3, 1e-4, steps=500_000)
     layer_norm: bool = True
-    rollout_steps: Count = 16
-    gae_lambda: Share = 0.95
+    rollout_steps: Count = 32
+    gae_lambda: Share = 0.98
     """λ: 0 trusts the critic after one step, and 1 trusts the rewards to the rollout's end."""
+    entropy_coef: ScheduledRate = linear(0.04, 0.001, steps=100_000)
 
     continuous = {
+        "num_envs": 16,
+        "entropy_coef": 0.0,
         "gamma": 0.9,
         "gae_lambda": 0.8,
         "lr": linear(2e-3, 1e-4, steps=600_000),

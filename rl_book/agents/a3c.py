@@ -23,7 +23,7 @@ from rl_book.training.config import OptimizerChoice, takes
 from rl_book.training.policy_agent import Batch
 from rl_book.training.reports import Loss
 from rl_book.training.run import Iterate
-from rl_book.training.settings import Count, Natural, ScheduledRate
+from rl_book.training.settings import Count, Natural, ScheduledRate, Share
 
 __all__ = ["A3C"]
 
@@ -37,9 +37,13 @@ class A3CConfig(A2CConfig, WorkerConfig):
     workers: Natural = 2
     num_envs: Count = 8
     optimizer: OptimizerChoice = "rmsprop"
+    gamma: Share = 0.99
     lr: ScheduledRate = linear(1e-3, 2e-5, steps=200_000)
+    rollout_steps: Count = 16
+    gae_lambda: Share = 0.95
+    entropy_coef: ScheduledRate = 0.0
 
-    continuous = A2CConfig.continuous | {"num_envs": 16, "optimizer": "adam"}
+    continuous = A2CConfig.continuous | {"optimizer": "adam"}
     presets = {"paper": PAPER, "atari": PAPER | {"workers": 4, "num_envs": 4}}
 
 

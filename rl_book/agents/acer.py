@@ -85,8 +85,8 @@ class ACERConfig(RolloutReplayConfig):
     """The settings of ACER."""
 
     num_envs: Count = 16
-    lr: ScheduledRate = linear(2e-3, 1e-4, steps=100_000)
-    entropy_coef: ScheduledRate = 0.001
+    lr: ScheduledRate = linear(2e-3, 1e-4, steps=300_000)
+    entropy_coef: ScheduledRate = linear(0.04, 0.001, steps=100_000)
     max_importance_weight: Positive = 10.0
     """c: the most that one replayed action can count for."""
     bias_correction: bool = True

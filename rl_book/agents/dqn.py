@@ -40,6 +40,7 @@ DuelingForm = Literal["avg", "max", "naive"]
 
 PAPER = ATARI | {
     "num_envs": 1,
+    "gamma": 0.99,
     "lr": 2.5e-4,
     "optimizer": "centered_rmsprop",
     "max_grad_norm": None,
@@ -75,6 +76,7 @@ class DQNConfig(OffPolicyConfig):
     """The settings of DQN."""
 
     num_envs: Count = 16
+    gamma: Share = 0.995  # at 0.99 a slow drift to failure, as of CartPole's cart, can go unseen
     lr: ScheduledRate = linear(2e-3, 2e-4, steps=50_000)
     layer_norm: bool = True
     normalize_rewards: bool = True
@@ -98,6 +100,7 @@ class DQNConfig(OffPolicyConfig):
     eval_epsilon: Share = 0.0
     """The chance of a random action in `evaluate`, which can shake a policy out of a loop."""
 
+    tabular = {"gamma": 0.99}
     presets = {"paper": PAPER, "atari": PAPER | ZOO}
 
     @property

@@ -24,7 +24,7 @@ from rl_book.blocks.schedules import linear
 from rl_book.training.config import takes
 from rl_book.training.policy_agent import Batch
 from rl_book.training.reports import Loss
-from rl_book.training.settings import Count, Positive, ScheduledRate, Share
+from rl_book.training.settings import Count, Positive, ScheduledRate
 
 __all__ = ["PPO"]
 
@@ -57,11 +57,9 @@ ATARI_ZOO = ATARI_PAPER | {  # the paper's, with the RL Zoo's fourth epoch
 class PPOConfig(A2CConfig):
     """The settings of PPO."""
 
-    gamma: Share = 0.995
-    lr: ScheduledRate = linear(2e-3, 1e-4, steps=500_000)
+    num_envs: Count = 16
     layer_norm: bool = False
     rollout_steps: Count = 64
-    gae_lambda: Share = 0.98
     # While rewards are rare the advantages are mostly noise, on which a policy soon hardens.
     entropy_coef: ScheduledRate = linear(0.1, 0.002, steps=100_000)
     epochs: Count = 4

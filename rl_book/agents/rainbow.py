@@ -61,6 +61,7 @@ class RainbowConfig(DQNConfig):
     """The settings of Rainbow. Its parts are `double`, `dueling`, `prioritized`, `n_step`, `noisy`
     and `distribution`."""
 
+    gamma: Share = 0.99
     lr: ScheduledRate = linear(4e-3, 4e-4, steps=50_000)
     batch_size: Count = 128
     prioritized: bool = True
@@ -83,6 +84,7 @@ class RainbowConfig(DQNConfig):
     adam_epsilon: Positive = 1e-8
     """What Adam adds to its denominator."""
 
+    tabular = {}
     presets = {
         "paper": PAPER,
         "atari": PAPER,

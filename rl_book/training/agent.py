@@ -415,7 +415,10 @@ class Agent:
         )
         self.actions = ActionCodec(self.action_space)
         is_binary = isinstance(self.observation_space, gym.spaces.MultiBinary)
-        config = self.Config.from_keywords(name, settings, self.continuous, is_binary)
+        is_tabular = isinstance(
+            self.observation_space, gym.spaces.Discrete | gym.spaces.MultiDiscrete
+        )
+        config = self.Config.from_keywords(name, settings, self.continuous, is_binary, is_tabular)
         if config.action_mask and (self.continuous or not self.takes_masks):
             raise ValueError(
                 "action_mask=True needs discrete actions, and Rainbow, DQN, A2C, A3C, PPO or "

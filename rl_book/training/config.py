@@ -39,7 +39,12 @@ ATARI = {
 }
 
 # The attributes of `Config` that hold other defaults, and what they describe.
-KINDS = {"continuous": "actions", "masked": "actions", "binary": "observations"}
+KINDS = {
+    "continuous": "actions",
+    "masked": "actions",
+    "binary": "observations",
+    "tabular": "observations",
+}
 
 # What people type who come from other libraries.
 OTHER_NAMES = {
@@ -61,6 +66,7 @@ class Config:
     continuous: ClassVar[dict[str, Any]] = {}  # the defaults that differ for continuous actions
     masked: ClassVar[dict[str, Any]] = {}  # and those that differ with `action_mask=True`
     binary: ClassVar[dict[str, Any]] = {}  # and for MultiBinary observations
+    tabular: ClassVar[dict[str, Any]] = {}  # and for Discrete or MultiDiscrete ones
 
     seed: Natural | None = None
     """Fixes the run: on the CPU, bit for bit. Without one, a seed is drawn and recorded here."""
@@ -161,7 +167,12 @@ class Config:
 
     @classmethod
     def from_keywords(
-        cls, agent: str, keywords: dict[str, Any], continuous: bool = False, binary: bool = False
+        cls,
+        agent: str,
+        keywords: dict[str, Any],
+        continuous: bool = False,
+        binary: bool = False,
+        tabular: bool = False,
     ) -> Self:
         """The defaults for the kind of env, under the preset, under the keywords."""
         names = [field.name for field in dataclasses.fields(cls)]
@@ -180,7 +191,7 @@ class Config:
             )
         masked = checked("action_mask", keywords.get("action_mask", False), bool)
         defaults = cls.continuous if continuous else cls.masked if masked else {}
-        defaults = defaults | cls.binary if binary else defaults
+        defaults = defaults | (cls.binary if binary else cls.tabular if tabular else {})
         return cls(**{**defaults, **cls.presets.get(preset, {}), **keywords})
 
 

@@ -236,3 +236,11 @@ def test_a_plain_function_is_a_hook_also_beside_a_mixin(on_the_mixin):
     agent = quick_dqn(cls=mine, double=False, normalize_rewards=False, lr=0.1)
     agent.learn(300, progress=False)
     assert agent.value(np.zeros(4)) == pytest.approx(7, abs=1)
+
+
+def test_the_default_discount_follows_the_observations_and_yields_to_presets_and_keywords():
+    assert rl.DQN("CartPole-v1").config.gamma == 0.995
+    assert rl.DQN("FrozenLake-v1").config.gamma == 0.99
+    assert rl.DQN("FrozenLake-v1", gamma=0.5).config.gamma == 0.5
+    assert all(settings["gamma"] == 0.99 for settings in dqn.DQNConfig.presets.values())
+    assert "gamma=0.995, or 0.99 for tabular observations" in rl.DQN.__init__.__doc__
