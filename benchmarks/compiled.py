@@ -157,6 +157,9 @@ def agents(only: str) -> Iterator[Row]:
         gap = np.abs(weights_of(plain) - weights_of(compiled)).max()
         cost += seconds(trainers["compiled"], 2_048) - seconds(trainers["plain"], 2_048)
         slow, fast = rates(trainers, 2_048).values()
+        while fast.min() < np.median(fast) / 4:  # a further shape of batch was compiled
+            cost += 2_048 / fast.min() - 2_048 / np.median(fast)
+            slow, fast = rates(trainers, 2_048).values()
         saved = 1 / np.median(slow) - 1 / np.median(fast)
         steps = f"{float(f'{cost / saved:.2g}'):,.0f} steps" if saved > 0 else "never"
         figures = f"{np.median(slow):,.0f} | {np.median(fast):,.0f} | {spread(fast / slow, 1)}"
