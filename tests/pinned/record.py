@@ -32,13 +32,19 @@ CONTINUOUS = {"env": "Pendulum-v1", "max_episode_steps": 15}
 PPO = {"gamma": 0.99, "gae_lambda": 0.9}
 REPAIRS = {"twin_critics": True, "policy_delay": 2, "target_noise": 0.2}
 RUNS = {name: (cls, {}) for name, cls in AGENTS.items()} | {
+    "DQN": (rl.DQN, {"gamma": 0.99}),
+    "A2C": (rl.A2C, {"gamma": 0.99, "gae_lambda": 0.95, "entropy_coef": 0}),
+    "ACER": (rl.ACER, {"entropy_coef": 0.001}),
     "PPO": (rl.PPO, PPO | {"entropy_coef": 0}),
     "DDPG": (rl.DDPG, CONTINUOUS),
     "TD3": (rl.TD3, CONTINUOUS),
     "SAC": (rl.SAC, CONTINUOUS),
     "DDPG, repaired": (rl.DDPG, CONTINUOUS | REPAIRS),
     "QR-DQN": (rl.Rainbow, {"preset": "qr-dqn"}),
-    "prioritised DQN": (rl.DQN, {"prioritized": True, "double": False, "frame_stack": 2}),
+    "prioritised DQN": (
+        rl.DQN,
+        {"gamma": 0.99, "prioritized": True, "double": False, "frame_stack": 2},
+    ),
     "curious PPO": (rl.PPO, PPO | {"intrinsic_scale": 0.5, "entropy_coef": 0.01}),
     "recurrent PPO": (
         rl.PPO,
