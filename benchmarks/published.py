@@ -83,6 +83,8 @@ PPO_CLASSIC = {
     "value_coef": 0.5,
     "normalize_rewards": False,
 }
+# With raw rewards our PPO learns CartPole, and then loses it again in most runs.
+PPO_POLE = PPO_CLASSIC | {"normalize_rewards": True}
 DQN_CLASSIC = {
     "preset": "paper",
     "num_envs": 10,
@@ -223,7 +225,7 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("PPO", "CartPole-v1", 500_000, PPO_CLASSIC, CLEANRL, 490.0, 6.1),
+    Row("PPO", "CartPole-v1", 500_000, PPO_POLE, CLEANRL, 490.0, 6.1),
     Row("PPO", "Acrobot-v1", 500_000, PPO_CLASSIC, CLEANRL, -86.4, 1.3),
     Row("PPO", "MountainCar-v0", 500_000, PPO_CLASSIC, CLEANRL, -200, 0),
     Row("DQN", "CartPole-v1", 500_000, DQN_CLASSIC, CLEANRL, 488.7, 16.1),
