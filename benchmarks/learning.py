@@ -78,7 +78,11 @@ ROWS = [
     Row(rl.A2C, "CartPole-v1", 200_000, 450),
     Row(rl.A2C, "FrozenLake-v1", 200_000, 0.5),
     Row(rl.A2C, "LunarLander-v3", 500_000, 200),
+    Row(rl.A2C, "Pendulum-v1", 600_000, -400),
+    Row(rl.A2C, "LunarLanderContinuous-v3", 500_000, 200),
     Row(rl.A3C, "CartPole-v1", 200_000, 450),
+    Row(rl.A3C, "FrozenLake-v1", 200_000, 0.5),
+    Row(rl.A3C, "LunarLander-v3", 500_000, 200),
     Row(rl.A3C, "Pendulum-v1", 600_000, -400),
     Row(rl.PPO, "CartPole-v1", 50_000, 475),
     Row(rl.PPO, "FrozenLake-v1", 100_000, 0.5),
@@ -87,8 +91,9 @@ ROWS = [
     Row(rl.PPO, "LunarLanderContinuous-v3", 500_000, 200),
     Row(rl.ACER, "CartPole-v1", 100_000, 450),
     Row(rl.ACER, "FrozenLake-v1", 100_000, 0.5),
-    Row(rl.ACER, "LunarLander-v3", 300_000, 200),
+    Row(rl.ACER, "LunarLander-v3", 500_000, 200),
     Row(rl.ACER, "Pendulum-v1", 200_000, -300),
+    Row(rl.ACER, "LunarLanderContinuous-v3", 500_000, 200),
     *(
         Row(agent, "rl_book/Cue-v0", steps, low, settings={"recurrent": recurrent}, ceiling=high)
         for agent, steps in {

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from rl_book.blocks.returns import gae
 from rl_book.blocks.schedules import linear
-from rl_book.training.config import ATARI, takes
+from rl_book.training.config import ATARI, OptimizerChoice, takes
 from rl_book.training.policy_agent import Batch, PolicyAgent, PolicyConfig
 from rl_book.training.reports import REPORT_EVERY, Loss
 from rl_book.training.settings import Count, ScheduledRate, Share
@@ -44,22 +44,22 @@ ATARI_PAPER = ATARI | {
 class A2CConfig(PolicyConfig):
     """The settings of A2C."""
 
-    num_envs: Count = 8
+    num_envs: Count = 4
     gamma: Share = 0.995
     lr: ScheduledRate = linear(2e-3, 1e-4, steps=500_000)
+    optimizer: OptimizerChoice = "rmsprop"
     layer_norm: bool = True
-    rollout_steps: Count = 32
+    rollout_steps: Count = 64
     gae_lambda: Share = 0.98
     """λ: 0 trusts the critic after one step, and 1 trusts the rewards to the rollout's end."""
     entropy_coef: ScheduledRate = linear(0.04, 0.001, steps=100_000)
 
     continuous = {
-        "num_envs": 16,
+        "optimizer": "adam",
+        "gamma": 0.99,
+        "initial_std": 0.35,
         "entropy_coef": 0.0,
-        "gamma": 0.9,
-        "gae_lambda": 0.8,
         "lr": linear(2e-3, 1e-4, steps=600_000),
-        "rollout_steps": 8,
         "normalize_observations": True,
     }
     presets = {"paper": ATARI_PAPER, "atari": ATARI_PAPER}

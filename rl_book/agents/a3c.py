@@ -17,13 +17,12 @@ import torch
 from torch import Tensor, nn
 
 from rl_book.agents.a2c import A2C, ATARI_PAPER, A2CConfig, explained_variance
-from rl_book.blocks.schedules import linear
 from rl_book.distributed.hogwild import Hogwild, WorkerConfig
-from rl_book.training.config import OptimizerChoice, takes
+from rl_book.training.config import takes
 from rl_book.training.policy_agent import Batch
 from rl_book.training.reports import Loss
 from rl_book.training.run import Iterate
-from rl_book.training.settings import Count, Natural, ScheduledRate, Share
+from rl_book.training.settings import Count, Natural
 
 __all__ = ["A3C"]
 
@@ -36,14 +35,9 @@ class A3CConfig(A2CConfig, WorkerConfig):
 
     workers: Natural = 2
     num_envs: Count = 8
-    optimizer: OptimizerChoice = "rmsprop"
-    gamma: Share = 0.99
-    lr: ScheduledRate = linear(1e-3, 2e-5, steps=200_000)
-    rollout_steps: Count = 16
-    gae_lambda: Share = 0.95
-    entropy_coef: ScheduledRate = 0.0
+    rollout_steps: Count = 32
 
-    continuous = A2CConfig.continuous | {"optimizer": "adam"}
+    continuous = A2CConfig.continuous | {"num_envs": 4, "rollout_steps": 64}
     presets = {"paper": PAPER, "atari": PAPER | {"workers": 4, "num_envs": 4}}
 
 

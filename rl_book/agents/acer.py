@@ -85,7 +85,8 @@ class ACERConfig(RolloutReplayConfig):
     """The settings of ACER."""
 
     num_envs: Count = 16
-    lr: ScheduledRate = linear(2e-3, 1e-4, steps=300_000)
+    gamma: Share = 0.995
+    lr: ScheduledRate = linear(2e-3, 1e-4, steps=500_000)
     entropy_coef: ScheduledRate = linear(0.04, 0.001, steps=100_000)
     max_importance_weight: Positive = 10.0
     """c: the most that one replayed action can count for."""
@@ -97,8 +98,12 @@ class ACERConfig(RolloutReplayConfig):
     """The share of itself that the average policy keeps at each update."""
 
     continuous = {
-        "gamma": 0.95,
-        "lr": linear(2e-3, 1e-4, steps=200_000),
+        "num_envs": 8,
+        "rollout_steps": 32,
+        "gamma": 0.99,
+        "initial_std": 0.35,
+        "normalize_observations": True,
+        "lr": linear(2e-3, 1e-4, steps=300_000),
         "max_importance_weight": 5.0,
         "entropy_coef": 0.0,
     }

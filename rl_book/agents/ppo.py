@@ -21,7 +21,7 @@ from torch import Tensor
 
 from rl_book.agents.a2c import A2C, ATARI_PAPER, A2CConfig, explained_variance
 from rl_book.blocks.schedules import linear
-from rl_book.training.config import takes
+from rl_book.training.config import OptimizerChoice, takes
 from rl_book.training.policy_agent import Batch
 from rl_book.training.reports import Loss
 from rl_book.training.settings import Count, Positive, ScheduledRate
@@ -58,8 +58,8 @@ class PPOConfig(A2CConfig):
     """The settings of PPO."""
 
     num_envs: Count = 16
+    optimizer: OptimizerChoice = "adam"
     layer_norm: bool = False
-    rollout_steps: Count = 64
     # While rewards are rare the advantages are mostly noise, on which a policy soon hardens.
     entropy_coef: ScheduledRate = linear(0.1, 0.002, steps=100_000)
     epochs: Count = 4

@@ -74,8 +74,8 @@ class Config:
     """"cpu", "cuda", "cuda:1" or "mps". "auto" takes a CUDA GPU for large images and wide networks,
     and the CPU, which is faster, for small ones."""
     compile: bool = False
-    """Put the loss, its gradient and the optimiser's step through torch.compile. That needs a C++
-    compiler and takes a while, so it is for long runs."""
+    """Put the loss, its gradient, the optimiser's step and, for some agents, acting through
+    torch.compile. That needs a C++ compiler and takes a while, so it is for long runs."""
     preset: str | None = None
     """A named set of published defaults. Keywords override it."""
     num_envs: Count = 8

@@ -29,12 +29,14 @@ SMALL = {
     "lr": rl.linear(1e-2, 1e-3, steps=STEPS),
 }
 CONTINUOUS = {"env": "Pendulum-v1", "max_episode_steps": 15}
+A2C = {"gamma": 0.99, "gae_lambda": 0.95, "entropy_coef": 0}
 PPO = {"gamma": 0.99, "gae_lambda": 0.9}
 REPAIRS = {"twin_critics": True, "policy_delay": 2, "target_noise": 0.2}
 RUNS = {name: (cls, {}) for name, cls in AGENTS.items()} | {
     "DQN": (rl.DQN, {"gamma": 0.99}),
-    "A2C": (rl.A2C, {"gamma": 0.99, "gae_lambda": 0.95, "entropy_coef": 0}),
-    "ACER": (rl.ACER, {"entropy_coef": 0.001}),
+    "A2C": (rl.A2C, A2C | {"optimizer": "adam"}),
+    "A3C": (rl.A3C, A2C),
+    "ACER": (rl.ACER, {"gamma": 0.99, "entropy_coef": 0.001}),
     "PPO": (rl.PPO, PPO | {"entropy_coef": 0}),
     "DDPG": (rl.DDPG, CONTINUOUS),
     "TD3": (rl.TD3, CONTINUOUS),
@@ -50,7 +52,11 @@ RUNS = {name: (cls, {}) for name, cls in AGENTS.items()} | {
         rl.PPO,
         PPO | CONTINUOUS | {"gamma": 0.95, "initial_std": 0.6, "recurrent": True},
     ),
-    "continuous ACER": (rl.ACER, CONTINUOUS | {"recurrent": True}),
+    "continuous ACER": (
+        rl.ACER,
+        CONTINUOUS
+        | {"gamma": 0.95, "initial_std": 0.6, "normalize_observations": False, "recurrent": True},
+    ),
     "LESSON, stored novelty": (rl.LESSON, {"stored_novelty": True, "reward_factor": 3}),
     "NGU, n steps": (rl.NGU, {"retrace_lambda": None, "scored": "observation"}),
     "Agent57, one network": (rl.Agent57, {"split_networks": False}),
