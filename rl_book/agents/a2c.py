@@ -62,6 +62,8 @@ class A2CConfig(PolicyConfig):
         "lr": linear(2e-3, 1e-4, steps=600_000),
         "normalize_observations": True,
     }
+    # With the settings above, the policy often hardens on a poor path across FrozenLake.
+    tabular = {"num_envs": 8, "rollout_steps": 32, "optimizer": "adam"}
     presets = {"paper": ATARI_PAPER, "atari": ATARI_PAPER}
 
 

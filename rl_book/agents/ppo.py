@@ -92,6 +92,7 @@ class PPOConfig(A2CConfig):
         "entropy_coef": 0.03,
         "lr": linear(2e-3, 1e-4, steps=200_000),
     }
+    tabular = {}
     presets = {"paper": MUJOCO_PAPER, "mujoco": MUJOCO_PAPER, "atari": ATARI_ZOO}
 
 
