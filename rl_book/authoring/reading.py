@@ -2,12 +2,15 @@
 
 import ast
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
 IMPORTS = ast.Import | ast.ImportFrom
+# The methods that change a list, a dict or a set.
+CHANGING_METHODS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "popitem"}
+CHANGING_METHODS |= {"remove", "reverse", "setdefault", "sort", "update"}
 
 
 def statements(cells: Iterable[NotebookNode]) -> list[ast.stmt]:
@@ -23,13 +26,23 @@ def statements(cells: Iterable[NotebookNode]) -> list[ast.stmt]:
 
 def definitions(cells: Iterable[NotebookNode]) -> list[ast.stmt]:
     """Functions, classes, assignments, and imports, even guarded ones."""
-    plain = ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign | IMPORTS
-    return [
-        each
-        for each in statements(cells)
-        if isinstance(each, plain)
-        or (isinstance(each, ast.Try | ast.If) and all(isinstance(s, IMPORTS) for s in each.body))
-    ]
+    return list(filter(_is_definition, statements(cells)))
+
+
+def changes(cells: Iterable[NotebookNode]) -> dict[str, ast.stmt]:
+    """The names that are changed outside any function, and not by a definition, with where."""
+    found = {}
+    for statement in statements(cells):
+        for node in _outside_functions(statement):
+            match node:
+                case ast.Name(name, ast.Store() | ast.Del()) if not _is_definition(statement):
+                    found[name] = statement
+                case ast.Subscript(ctx=ast.Store() | ast.Del()):
+                    found[_owner(node)] = statement
+                case ast.Attribute(attr=name, ctx=use):
+                    if name in CHANGING_METHODS or not isinstance(use, ast.Load):
+                        found[_owner(node)] = statement
+    return found
 
 
 def bound(statement: ast.stmt) -> set[str]:
@@ -50,6 +63,28 @@ def free(statement: ast.stmt) -> set[str]:
 @functools.lru_cache(maxsize=1024)  # each cell is read again for every experiment
 def _plain_python(source: str) -> str:
     return TransformerManager().transform_cell(source)
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Try | ast.If):
+        return all(isinstance(each, IMPORTS) for each in statement.body)
+    return isinstance(
+        statement, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign | IMPORTS
+    )
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
+    if not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda | ast.comprehension):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_functions(child)
+
+
+def _owner(node: ast.expr) -> str:
+    """The `a` of `a.b[c]`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return ast.unparse(node)
 
 
 def _names(tree: ast.AST, use: type[ast.expr_context]) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nbformat import NotebookNode
 
 from rl_book.authoring.code import Definitions, in_chapter, needed, with_parts
-from rl_book.authoring.reading import free
+from rl_book.authoring.reading import changes, free
 from rl_book.lab import records
 from rl_book.lab.parallel import run_seeds
 
@@ -42,7 +42,7 @@ class Variant(NamedTuple):
 
 def variants(notebook: NotebookNode) -> Iterator[Variant]:
     """Those of each `name = lab.Experiment("...", {...})` in a notebook."""
-    known = in_chapter(notebook)
+    known, changed = in_chapter(notebook), changes(notebook.cells)
     for statement in known.values():
         call = getattr(statement, "value", None)
         if not (isinstance(call, ast.Call) and ast.unparse(call.func) == "lab.Experiment"):
@@ -53,12 +53,24 @@ def variants(notebook: NotebookNode) -> Iterator[Variant]:
                     code = needed(free(ast.Expr(value)), known)
                     if "SEED" in code:
                         raise ValueError(f"{name} reads SEED. Use only the `seed` that is passed.")
+                    _require_unchanged(name, code, changed)
                     yield Variant(name, ast.literal_eval(key or value), value, code)
             case _:
                 raise ValueError(
                     f"Cannot read {ast.unparse(call)}. Write out an Experiment's name and its "
                     "dict of variants in the call."
                 )
+
+
+def _require_unchanged(experiment: str, code: Definitions, changed: dict[str, ast.stmt]) -> None:
+    for name in filter(changed.__contains__, code):
+        if not isinstance(code[name], ast.Import):  # np.append changes nothing
+            line = ast.unparse(changed[name]).partition("\n")[0]
+            raise ValueError(
+                f"{experiment} needs {name}, which `{line}` changes, and a recording runs only "
+                f"definitions. Give {name} its whole value in one assignment, and any other value "
+                "another name."
+            )
 
 
 def record(variant: Variant, seeds: int, command: str, jobs: int | None = None) -> None:

@@ -93,6 +93,41 @@ def test_an_experiment_that_cannot_be_recorded_is_refused(old, new, message):
         variants(CHAPTER.replace(old, new))
 
 
+WITH_SETTINGS = "SETTINGS = {'height': 0}\n" + CHAPTER.replace("score, 0", "score, SETTINGS")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "SETTINGS |= {'height': 1}",
+        "SETTINGS['height'] = 1",
+        "SETTINGS['height'] += 1",
+        "SETTINGS.update(height=1)",
+        "old = SETTINGS.pop('height')",
+        "del SETTINGS['height']",
+        "score.scale = 2",
+        "if SEED:\n    SETTINGS = {}",
+        "for SETTINGS in [{}]:\n    pass",
+    ],
+)
+def test_a_change_that_a_recording_would_leave_out_is_refused(change):
+    with pytest.raises(ValueError, match=r"toy needs (SETTINGS|score), which `.*` changes"):
+        variants(WITH_SETTINGS + change)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "other = {}\nother |= SETTINGS",
+        "print(SETTINGS['height'], SETTINGS.items())",
+        "[0 for SETTINGS in ()]",
+        "def unused():\n    SETTINGS.clear()",
+    ],
+)
+def test_code_that_changes_nothing_of_an_experiments_is_let_be(line):
+    assert variants(WITH_SETTINGS + line)[0].fingerprint == variants(WITH_SETTINGS)[0].fingerprint
+
+
 def test_the_command_keeps_what_is_up_to_date(capsys):
     cli.main(["record", "11"])
     (path,) = [path for path in book() if path.name.startswith("11")]
