@@ -84,6 +84,7 @@ ROWS = [
     Row(rl.A3C, "FrozenLake-v1", 200_000, 0.5),
     Row(rl.A3C, "LunarLander-v3", 500_000, 200),
     Row(rl.A3C, "Pendulum-v1", 600_000, -400),
+    Row(rl.A3C, "LunarLanderContinuous-v3", 500_000, 200),
     Row(rl.PPO, "CartPole-v1", 50_000, 475),
     Row(rl.PPO, "FrozenLake-v1", 100_000, 0.5),
     Row(rl.PPO, "LunarLander-v3", 500_000, 200),

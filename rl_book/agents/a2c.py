@@ -55,15 +55,20 @@ class A2CConfig(PolicyConfig):
     entropy_coef: ScheduledRate = linear(0.04, 0.001, steps=100_000)
 
     continuous = {
-        "optimizer": "adam",
         "gamma": 0.99,
         "initial_std": 0.35,
         "entropy_coef": 0.0,
-        "lr": linear(2e-3, 1e-4, steps=600_000),
+        "lr": linear(5e-4, 3e-5, steps=500_000),  # a narrow policy is moved far by a small step
         "normalize_observations": True,
     }
     # With the settings above, the policy often hardens on a poor path across FrozenLake.
-    tabular = {"num_envs": 8, "rollout_steps": 32, "optimizer": "adam"}
+    tabular = {
+        "num_envs": 8,
+        "rollout_steps": 32,
+        "optimizer": "adam",
+        "gae_lambda": 0.9,
+        "entropy_coef": linear(0.06, 0.005, steps=200_000),
+    }
     presets = {"paper": ATARI_PAPER, "atari": ATARI_PAPER}
 
 

@@ -22,7 +22,7 @@ from rl_book.training.config import takes
 from rl_book.training.policy_agent import Batch
 from rl_book.training.reports import Loss
 from rl_book.training.run import Iterate
-from rl_book.training.settings import Count, Natural
+from rl_book.training.settings import Natural
 
 __all__ = ["A3C"]
 
@@ -34,10 +34,7 @@ class A3CConfig(A2CConfig, WorkerConfig):
     """The settings of A3C."""
 
     workers: Natural = 2
-    num_envs: Count = 8
-    rollout_steps: Count = 32
 
-    continuous = A2CConfig.continuous | {"num_envs": 4, "rollout_steps": 64}
     presets = {"paper": PAPER, "atari": PAPER | {"workers": 4, "num_envs": 4}}
 
 

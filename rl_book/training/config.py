@@ -66,7 +66,7 @@ class Config:
     continuous: ClassVar[dict[str, Any]] = {}  # the defaults that differ for continuous actions
     masked: ClassVar[dict[str, Any]] = {}  # and those that differ with `action_mask=True`
     binary: ClassVar[dict[str, Any]] = {}  # and for MultiBinary observations
-    tabular: ClassVar[dict[str, Any]] = {}  # and for Discrete or MultiDiscrete ones
+    tabular: ClassVar[dict[str, Any]] = {}  # and for (Multi)Discrete ones, with discrete actions
 
     seed: Natural | None = None
     """Fixes the run: on the CPU, bit for bit. Without one, a seed is drawn and recorded here."""
@@ -191,7 +191,10 @@ class Config:
             )
         masked = checked("action_mask", keywords.get("action_mask", False), bool)
         defaults = cls.continuous if continuous else cls.masked if masked else {}
-        defaults = defaults | (cls.binary if binary else cls.tabular if tabular else {})
+        if binary:
+            defaults = defaults | cls.binary
+        elif tabular and not continuous:
+            defaults = defaults | cls.tabular
         return cls(**{**defaults, **cls.presets.get(preset, {}), **keywords})
 
 

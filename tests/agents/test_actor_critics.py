@@ -111,6 +111,16 @@ def test_defaults_follow_the_kind_of_action_and_yield_to_presets_and_keywords():
     assert "for continuous actions" in rl.PPO.__init__.__doc__
 
 
+@pytest.mark.parametrize("cls", [rl.A2C, rl.A3C])
+def test_the_defaults_for_tabular_observations_are_for_discrete_actions_alone(cls):
+    def config(observations, actions):
+        return cls(lambda: Sampled(observations, actions), seed=0).config
+
+    states, choices, amounts = spaces.Discrete(5), ACTIONS[0], ACTIONS[2]
+    assert config(states, choices) != config(VECTOR, choices)
+    assert config(states, amounts) == config(VECTOR, amounts)
+
+
 @pytest.mark.parametrize(
     "settings",
     [
