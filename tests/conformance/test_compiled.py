@@ -1,11 +1,13 @@
 """Every agent's loss can be recorded. tests/scale/test_compile.py has the C++ compiler too."""
 
+import numpy as np
 import pytest
+from gymnasium import spaces
 
 import rl_book as rl
 from tests.compiling import both_ways, graphs_of, leave_out_the_compiler
 from tests.conformance.remembering import Remembering
-from tests.helpers import DEVICES
+from tests.helpers import DEVICES, Sampled, needs_cuda
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error:.*cannot be compiled")]
 SCHEDULED = ("lr", "entropy_coef", "clip_range", "epsilon", "intrinsic_scale")
@@ -20,4 +22,24 @@ def test_the_recorded_graphs_follow_schedules_and_give_the_plain_results(make, d
     else:  # or the plain LSTM rounds more coarsely than the recorded one
         monkeypatch.setattr("torch.backends.cudnn.allow_tf32", False)
     settings = {name: rl.linear(0.01, 0.001, 60) for name in SCHEDULED if name in make.settings}
-    assert graphs_of(both_ways(make, 64, device=device, **settings)) == 1
+    agent = both_ways(make, 64, device=device, **settings)
+    assert graphs_of(agent) == 1
+    assert_nothing_fell_back(agent)
+
+
+@needs_cuda
+def test_large_images_are_compiled_on_cuda(make):
+    """Only there does a convolution's layout depend on the library that runs it."""
+    if make.cls is Remembering:
+        return pytest.skip("the agent has no method for its loss")
+    screens = spaces.Box(0, 255, (44, 44), np.uint8)
+    env = Sampled(screens, make().action_space)
+    agent = make(env, device="cuda", compile=True, frame_stack=2, normalize_rewards=True)
+    agent.learn(64, progress=False)
+    assert graphs_of(agent) == 1
+    assert_nothing_fell_back(agent)
+
+
+def assert_nothing_fell_back(agent):
+    """A method that cannot be compiled whole is given up without a warning."""
+    assert set(agent.compiler.whole) == set(vars(type(agent)).get("_only_tensors", ()))

@@ -11,6 +11,7 @@ import torch
 from rl_book import cli
 from rl_book.lab import records, tuning
 from rl_book.parts.ch22 import Texts, answer_log_probs, sample
+from tests.helpers import DEVICES
 
 transformers = pytest.importorskip("transformers")
 tokenizers = pytest.importorskip("tokenizers")
@@ -84,9 +85,13 @@ def report(folder):
     return json.loads((folder / "report.json").read_text("utf-8"))
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("model", ["writer", "llama"])
-def test_it_learns_to_please_the_classifier_and_saves_what_it_learned(model, tmp_path, capsys):
-    run(f"{TUNE} --steps 40 --lr 1e-2 --beta 0.01 --out tuned".replace("writer", model))
+def test_it_learns_to_please_the_classifier_and_saves_what_it_learned(
+    model, device, tmp_path, capsys
+):
+    tune = TUNE.replace("writer", model)
+    run(f"{tune} --steps 40 --lr 1e-2 --beta 0.01 --device {device} --out tuned")
     found = report(tmp_path / "tuned")
     assert found["before"]["score"] < 0.5 and found["after"]["score"] > 0.8
     assert found["before"]["kl"] == 0 < found["after"]["kl"]

@@ -1,7 +1,8 @@
 """From a function of tensors to something faster: C++ on a CPU, and a CUDA graph on a GPU."""
 
+import contextlib
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,13 +17,19 @@ class NotCompilable(Exception):
 
 def compiled(function: Function, examples: Sequence[Tensor]) -> Function:
     """`function` for tensors with just these shapes, and without gradients. Nothing checks that."""
-    device = examples[0].device.type
-    if device not in BACKENDS:
+    with building_on(examples[0].device) as build:
+        return build(function, examples)
+
+
+@contextlib.contextmanager
+def building_on(device: torch.device) -> Iterator[Callable[..., Function]]:
+    """Gives the device's way to build code, and turns any error into a cause and a cure."""
+    if device.type not in BACKENDS:
         raise NotCompilable(f"compile=True is for the CPU and CUDA, and the agent is on {device}.")
-    build, cure = BACKENDS[device]
+    build, cure = BACKENDS[device.type]
     try:
         with torch.no_grad():
-            return build(function, examples)
+            yield build
     except Exception as error:
         cause = str(error).partition("\n")[0][:160]
         raise NotCompilable(f"PyTorch could not build the code ({cause}). {cure}") from error

@@ -1,6 +1,5 @@
 """A function, recorded as one graph of tensor operations and compiled."""
 
-import contextlib
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -8,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, fx, nn
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from rl_book.training.compiling.backend import NotCompilable, compiled
+from rl_book.training.compiling.backend import NotCompilable, building_on, compiled
 from rl_book.training.compiling.nests import filled, tensors_in
 
 LARGEST = 6_000  # operations; a longer graph takes many minutes to turn into C++
+
+Draw = Callable[[], Tensor]
 
 
 class Graph:
@@ -22,21 +23,26 @@ class Graph:
 
     Python runs once, while the graph is recorded. After that only tensors can change: the
     arguments, and any that the function reads and that are changed in place, as weights are.
+    `draws` are those that `Draws` noted in a plain call of the function.
     """
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], draws: list[Draw]
+    ) -> None:
         from torch.fx.experimental.proxy_tensor import make_fx
 
         def flat(*tensors: Tensor) -> list[Tensor]:
-            result = function(*filled(arguments, tensors))
+            with Substitutes(), Draws(given=iter(tensors[count:])):
+                result = function(*filled(arguments, tensors))
             outputs = [each.detach() for each in tensors_in(result)]
             self.result = filled(result, outputs)
             return outputs
 
         examples = [each.contiguous().clone() for each in tensors_in(arguments)]
+        count, self.draws = len(examples), draws
+        examples += [draw() for draw in draws]
         try:
-            with _plain_operations():
-                recording = make_fx(flat)(*examples)
+            recording = make_fx(flat)(*examples)
         except Exception as error:
             raise NotCompilable(
                 f"It does more than tensor operations, at {_place_of(error)}. Use torch.where for "
@@ -46,9 +52,7 @@ class Graph:
             raise NotCompilable(
                 f"It is {length:,} operations long. Shorten the sequences that it loops over."
             )
-        self.draws = _take_out_draws(recording)
-        examples += [draw() for draw in self.draws]
-        with torch.no_grad():
+        with building_on(examples[0].device):
             recording(*examples)  # a GPU's libraries set themselves up, which no graph can hold
         self.run = compiled(recording, examples)
 
@@ -59,26 +63,53 @@ class Graph:
         return filled(self.result, self.outputs(tensors))
 
 
-@contextlib.contextmanager
-def _plain_operations() -> Iterator[None]:
-    """Have an LSTM spelt out. The libraries' fused ones keep nothing for a compiled gradient."""
-    with (
-        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
-        torch.backends.cudnn.flags(enabled=False),
-        Substitutes(),
-    ):
-        yield
+class Draws(TorchFunctionMode):
+    """A graph takes no generator, so each draw from one is made outside it, as one more input.
+
+    This notes the draws of a function, or else answers them with the tensors that are `given`.
+    """
+
+    def __init__(self, given: Iterator[Tensor] | None = None) -> None:
+        super().__init__()
+        self.given, self.noted = given, list[Draw]()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if kwargs.get("generator") is not None:
+            if tensors_in((args, kwargs)):
+                raise NotCompilable(
+                    f"It draws with {func.__name__}. Use torch.rand or torch.randn."
+                )
+            if self.given is not None:
+                return next(self.given)
+            self.noted.append(partial(func, *args, **kwargs))
+        return func(*args, **kwargs)
 
 
 class Substitutes(TorchFunctionMode):
-    """Records our own form of two of PyTorch's functions."""
+    """Records our own form of a few of PyTorch's functions."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.lstm, torch.gru, torch.rnn_relu, torch.rnn_tanh):
+            return _spelt_out(func, *args, **kwargs or {})
         substitutes: dict[Any, Any] = {
             nn.functional.one_hot: _one_hot,
             nn.functional.linear: _linear,
         }
         return substitutes.get(func, func)(*args, **kwargs or {})
+
+
+def _spelt_out(rnn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """The libraries' fused LSTMs keep nothing for a compiled gradient.
+
+    The libraries stay on for all else, because they choose a convolution's layout in memory, and
+    the recording depends on it.
+    """
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        torch.backends.cudnn.flags(enabled=False),
+    ):
+        return rnn(*args, **kwargs)
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -100,24 +131,3 @@ def _place_of(error: Exception) -> str:
     ours = (str(Path(torch.__file__).parent), __file__)
     last = next((each for each in frames[::-1] if not each.filename.startswith(ours)), frames[-1])
     return f"line {last.lineno} of {Path(last.filename).name}, in {last.name}"
-
-
-def _take_out_draws(recording: fx.GraphModule) -> list[Callable[[], Tensor]]:
-    """Compiled code takes no generator. Make each draw from one an input, and return the draws."""
-    graph, draws = recording.graph, list[Callable[[], Tensor]]()
-    for node in [node for node in graph.nodes if node.kwargs.get("generator") is not None]:
-        source: Any = node.kwargs["generator"]
-        if node.all_input_nodes != [source]:
-            raise NotCompilable(f"It draws with {node.target}. Use torch.rand or torch.randn.")
-        keywords = {**node.kwargs, "generator": getattr(recording, source.target)}
-        # The function of that name, such as `torch.rand`, starts far sooner than the operation.
-        draw = getattr(torch, node.target.overloadpacket.__name__, node.target)
-        draws.append(partial(draw, *node.args, **keywords))
-        with graph.inserting_after(graph.find_nodes(op="placeholder")[-1]):
-            node.replace_all_uses_with(graph.placeholder(f"draw_{len(draws)}"))
-        graph.erase_node(node)
-        if not source.users:
-            graph.erase_node(source)
-    graph.set_codegen(fx.graph.CodeGen())  # plain arguments, so that there can be more of them
-    recording.recompile()
-    return draws

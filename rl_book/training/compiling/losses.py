@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rl_book.training.compiling.graphs import Graph
+from rl_book.training.compiling.graphs import Draw, Graph
 from rl_book.training.compiling.methods import CompiledMethod, Method
 from rl_book.training.compiling.nests import filled, tensors_in
 
@@ -17,8 +17,8 @@ class CompiledLoss(CompiledMethod):
         super().__init__()
         self.weights = weights
 
-    def record(self, function: Method, arguments: tuple[Any, ...]) -> Graph:
-        return LossGraph(function, arguments, self.weights)
+    def record(self, function: Method, arguments: tuple[Any, ...], draws: list[Draw]) -> Graph:
+        return LossGraph(function, arguments, draws, self.weights)
 
     def compared(self, result: Any) -> list[Tensor]:
         return tensors_in(result)[:1]
@@ -26,7 +26,11 @@ class CompiledLoss(CompiledMethod):
 
 class LossGraph(Graph):
     def __init__(
-        self, function: Method, arguments: tuple[Any, ...], weights: list[nn.Parameter]
+        self,
+        function: Method,
+        arguments: tuple[Any, ...],
+        draws: list[Draw],
+        weights: list[nn.Parameter],
     ) -> None:
         def with_gradients(*arguments: Any) -> tuple[Any, list[Tensor]]:
             result = function(*arguments)
@@ -34,7 +38,7 @@ class LossGraph(Graph):
             self.weights = list(gradients)
             return result, [each.contiguous() for each in gradients.values()]
 
-        super().__init__(with_gradients, arguments)
+        super().__init__(with_gradients, arguments, draws)
 
     def __call__(self, tensors: list[Tensor]) -> Any:
         loss, *others = self.outputs(tensors)

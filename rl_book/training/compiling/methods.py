@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rl_book.blocks.schedules import Rate, value_at
 from rl_book.training.compiling.backend import NotCompilable
-from rl_book.training.compiling.graphs import Graph
+from rl_book.training.compiling.graphs import Draw, Draws, Graph
 from rl_book.training.compiling.nests import leaves, tensors_in
 
 CHECK_EVERY = 256  # calls, at most, between comparisons of a graph with its Python
@@ -41,8 +41,8 @@ class CompiledMethod:
         self.calls = self.check_at = self._misses = 0
         self._recent = Counter[Any]()
 
-    def record(self, function: Method, arguments: tuple[Any, ...]) -> Graph:
-        return Graph(function, arguments)
+    def record(self, function: Method, arguments: tuple[Any, ...], draws: list[Draw]) -> Graph:
+        return Graph(function, arguments, draws)
 
     def changed(self, agent: Learner) -> list[Tensor]:
         """What a call changes in place, and a trial of it must put back."""
@@ -90,10 +90,10 @@ class CompiledMethod:
                 return function(*arguments)
 
         with self._undone(agent):
-            with replaced(agent, now=noted):
+            with replaced(agent, now=noted), Draws() as draws:
                 function(*arguments)  # an error here is the method's own, and is raised as it is
             inputs = arguments, _values(agent, schedules)
-            return self.record(with_schedules, inputs), schedules
+            return self.record(with_schedules, inputs, draws.noted), schedules
 
     def _agrees(self, found: list[Tensor], expected: list[Tensor]) -> bool:
         pairs = zip(found, expected, strict=True)
