@@ -2,7 +2,10 @@
 
 import contextlib
 import dataclasses
+import warnings
+from collections import Counter
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -260,3 +263,31 @@ def test_it_runs_on_cuda_and_its_checkpoint_opens_on_the_cpu(make, tmp_path):
     observation = MIXED.sample()
     assert loaded.value(observation) == pytest.approx(agent.value(observation), rel=0.02, abs=0.02)
     exercise(loaded)
+
+
+def waits_on_cuda(agent, steps):
+    """Where the host waited for the GPU, by PyTorch's own account."""
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            agent.learn(steps, progress=False)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    return Counter(
+        (Path(each.filename).name, each.lineno)
+        for each in caught
+        if "called a synchronizing" in str(each.message)
+    )
+
+
+@needs_cuda
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode is a prototype")
+def test_more_updates_bring_no_more_waits_on_cuda(make):
+    waits = []
+    for count in (1, 3):
+        busy = {name: count for name in ("gradient_steps", "epochs") if name in make.settings}
+        agent = make(Sampled(MIXED, make().action_space), device="cuda", **busy)
+        agent.learn(32, progress=False)
+        waits.append(waits_on_cuda(agent, 32))
+    assert waits[0].total() >= 32 / 2  # each step's actions
+    assert waits[0] == waits[1]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rl_book.blocks.schedules import Rate, value_at
 from rl_book.training.compiling.backend import NotCompilable
-from rl_book.training.compiling.graphs import Draw, Draws, Graph
+from rl_book.training.compiling.graphs import Draw, Draws, Graph, Substitutes
 from rl_book.training.compiling.nests import leaves, tensors_in
 
 CHECK_EVERY = 256  # calls, at most, between comparisons of a graph with its Python
@@ -70,7 +70,7 @@ class CompiledMethod:
             return graph(tensors)
         with self._undone(agent), torch.no_grad():
             found = self.compared(graph(tensors))
-        with self._undone(agent):
+        with self._undone(agent), Substitutes():  # cuDNN's own LSTM rounds too coarsely to compare
             expected = self.compared(function(*arguments))
         return graph(tensors) if self._agrees(found, expected) else function(*arguments)
 
