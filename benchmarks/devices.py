@@ -39,11 +39,12 @@ RUNS = {  # each with the steps of one round
     "PPO, CartPole": (partial(rl.PPO, "CartPole-v1"), 4_096),
     "DDPG, Pendulum": (partial(rl.DDPG, "Pendulum-v1"), 1_024),
     "Agent57, CartPole": (partial(rl.Agent57, "CartPole-v1"), 1_024),
+    "DQN, CartPole, 512 wide": (partial(rl.DQN, "CartPole-v1", hidden=(512, 512)), 1_024),
     "DQN, screens": (partial(rl.DQN, Static, **EARLY), 256),
     "PPO, screens": (partial(rl.PPO, Static, **LARGE), 1_024),
     "R2D2, screens": (partial(rl.R2D2, Static, **EARLY), 1_280),
 }
-ROUNDS = 3
+ROUNDS = 5
 
 
 def seconds(agent: rl.Agent, steps: int) -> float:

@@ -32,7 +32,7 @@ def shaken(agent):
         for weights in part.parameters() if isinstance(part, torch.nn.Module) else ():
             if weights.dim() > 1:
                 drawn = torch.randn(weights.shape, generator=generator) / weights[0].numel() ** 0.5
-                weights.data = 2 * (drawn - drawn.mean(dim=1, keepdim=True))
+                weights.data.copy_(2 * (drawn - drawn.mean(dim=1, keepdim=True)))
     return agent
 
 

@@ -28,7 +28,7 @@ def test_the_recorded_graphs_follow_schedules_and_give_the_plain_results(make, d
 
 
 @needs_cuda
-def test_large_images_are_compiled_on_cuda(make):
+def test_large_images_are_compiled_on_cuda_and_train_on_without_it(make, tmp_path):
     """Only there does a convolution's layout depend on the library that runs it."""
     if make.cls is Remembering:
         return pytest.skip("the agent has no method for its loss")
@@ -38,6 +38,10 @@ def test_large_images_are_compiled_on_cuda(make):
     agent.learn(64, progress=False)
     assert graphs_of(agent) == 1
     assert_nothing_fell_back(agent)
+    agent.save(tmp_path / "agent.pt", replay=True)
+    loaded = make.cls.load(tmp_path / "agent.pt", env, device="cpu", compile=False)
+    loaded.learn(32, progress=False)
+    assert loaded.updates > agent.updates
 
 
 def assert_nothing_fell_back(agent):

@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_map_only
 import rl_book as rl
 from rl_book.blocks.transfer import send_all
 from rl_book.replay.placement import home_for
+from tests.exporting import matches_predict, shaken
 from tests.helpers import Sampled, learned_state, needs_cuda, quick_dqn
 
 aten = torch.ops.aten
@@ -255,7 +256,10 @@ def test_a_file_that_names_a_missing_gpu_opens_on_the_cpu(make, tmp_path):
 
 
 @needs_cuda
-def test_it_runs_on_cuda_and_its_checkpoint_opens_on_the_cpu(make, tmp_path):
+@pytest.mark.parametrize("has_room", [True, False], ids=["replay on the GPU", "replay on the host"])
+def test_it_runs_on_cuda_and_its_checkpoint_opens_on_the_cpu(make, has_room, tmp_path, monkeypatch):
+    if not has_room:
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
     agent = loaded_with_everything(make, "cuda")
     exercise(agent)
     agent.save(tmp_path / "agent.pt", replay=True)
@@ -263,6 +267,26 @@ def test_it_runs_on_cuda_and_its_checkpoint_opens_on_the_cpu(make, tmp_path):
     observation = MIXED.sample()
     assert loaded.value(observation) == pytest.approx(agent.value(observation), rel=0.02, abs=0.02)
     exercise(loaded)
+
+
+@needs_cuda
+def test_its_module_acts_on_cuda_as_predict_does(make):
+    actions = spaces.Box(0, 5, (2,)) if make.continuous else spaces.Discrete(5)
+    env = Sampled(spaces.Box(-9, 9, (4,)), actions)
+    agent = shaken(make(env, device="cuda", frame_stack=2, normalize_observations=True))
+    module = agent.as_module()
+
+    def run(*inputs):
+        actions, state = module(*tree_map_only(torch.Tensor, torch.Tensor.cuda, inputs))
+        return actions.cpu(), state
+
+    matches_predict(agent, run, module.initial_state)
+
+
+@needs_cuda
+def test_auto_takes_the_gpu_for_a_wide_network_alone():
+    agents = [rl.DQN("CartPole-v1", hidden=(width, width)) for width in (256, 512)]
+    assert [agent.device.type for agent in agents] == ["cpu", "cuda"]
 
 
 def waits_on_cuda(agent, steps):
