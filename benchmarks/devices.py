@@ -42,7 +42,7 @@ RUNS = {  # each with the steps of one round
     "DQN, CartPole, 512 wide": (partial(rl.DQN, "CartPole-v1", hidden=(512, 512)), 1_024),
     "DQN, screens": (partial(rl.DQN, Static, **EARLY), 256),
     "PPO, screens": (partial(rl.PPO, Static, **LARGE), 1_024),
-    "R2D2, screens": (partial(rl.R2D2, Static, **EARLY), 1_280),
+    "R2D2, screens": (partial(rl.R2D2, Static, **EARLY), 7_680),  # so its usual batch is compiled
 }
 ROUNDS = 5
 

@@ -31,6 +31,7 @@ class PolicyModule(nn.Module):
         self.networks = nn.ModuleDict({n: each for n, each in parts if isinstance(each, nn.Module)})
         self.codec = self.agent.preprocessor.codec
         self.requires_grad_(False).eval()
+        self.to(agent.device)  # on a GPU, this packs a copied LSTM's weights as cuDNN needs them
 
         # A state that greedy acting hands back untouched, such as DDPG's noise, is left out.
         before = self.agent.initial_state(1)

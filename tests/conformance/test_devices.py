@@ -270,6 +270,7 @@ def test_it_runs_on_cuda_and_its_checkpoint_opens_on_the_cpu(make, has_room, tmp
 
 
 @needs_cuda
+@pytest.mark.filterwarnings("error:RNN module weights")
 def test_its_module_acts_on_cuda_as_predict_does(make):
     actions = spaces.Box(0, 5, (2,)) if make.continuous else spaces.Discrete(5)
     env = Sampled(spaces.Box(-9, 9, (4,)), actions)
