@@ -131,7 +131,7 @@ class Agent57(NGU):
     Config = Agent57Config
     config: Agent57Config
     __init__ = takes(Agent57Config)
-    _only_tensors = (*NGU._only_tensors, "arm_q")  # so compile=True can record them whole
+    _only_tensors = NGU._only_tensors  # so compile=True can record them whole
 
     knee_discounts = staticmethod(knee_discounts)
     mixed_q = staticmethod(mixed_q)

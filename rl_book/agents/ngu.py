@@ -212,7 +212,7 @@ class NGU(R2D2):
     Config = NGUConfig
     config: NGUConfig
     __init__ = takes(NGUConfig)
-    _only_tensors = R2D2._only_tensors  # so compile=True can record them whole
+    _only_tensors = ("choose_actions", "values_and_errors")  # so compile=True can record them whole
 
     Bonus = None  # the replay keeps the two rewards apart
     inverse_loss = staticmethod(episodic.inverse_loss)
@@ -309,14 +309,26 @@ class NGU(R2D2):
             arms = self._arms_to_play(context, state.actions < 0, last.arm)
             earned, memory = self.novelty(observations, memory, training=False)
             told = earned if self.config.scored == "successor" else told
-        inputs = Labels(arms, told, last.probability).pack()
-        outputs, recurrent = self.step_q_values(observations, state, context.rewards, inputs)
-
-        q, epsilon = self.arm_q(outputs, inputs), self.epsilon_for(arms.shape[0], context)
-        actions = self.epsilon_greedy(q, epsilon, context.generator)
-        probability = epsilon / q.shape[1] + (1 - epsilon) * (actions == q.argmax(dim=1))
+        inputs = Labels(arms, told, last.probability)
+        epsilon = self.epsilon_for(arms.shape[0], context)
+        recurrent, actions, probability = self.choose_actions(
+            observations, inputs, epsilon, context._replace(state=(state.recurrent, state.actions))
+        )
         labels = Labels(arms, earned, probability).pack()
         return actions, Running(recurrent, actions, labels, *memory)
+
+    def choose_actions(
+        self, observations: Tensor, inputs: Labels, epsilon: float | Tensor, context: Context
+    ) -> tuple[Tensor, Tensor, Tensor]:  # [B, M], [B], [B]
+        """The new recurrent state, ε-greedy actions on each arm's values, and their μ."""
+        labels = inputs.pack()
+        outputs, recurrent = self.step_q_values(
+            observations, context.state, context.rewards, labels
+        )
+        q = self.arm_q(outputs, labels)
+        actions = self.epsilon_greedy(q, epsilon, context.generator)
+        probability = epsilon / q.shape[1] + (1 - epsilon) * (actions == q.argmax(dim=1))
+        return recurrent, actions, probability
 
     def arm_q(self, outputs: Tensor, labels: Tensor) -> Tensor:  # [..., outputs] -> [..., A]
         """The rescaled values that each step's arm acts on."""

@@ -242,6 +242,8 @@ class RecurrentAgent(Agent):
         steps = np.arange(lengths.max())[:, None]  # rows of nothing but padding are left out
         mask, last = steps < lengths, steps == lengths - 1
         outcomes = slice(burn_in + 1, burn_in + 1 + len(steps))
+        warm_up = burn_in if sequences.has_burn_in.any() else 0
+        first = burn_in - warm_up  # of the rows that are needed
         arrays = {
             "frames": sequences.frames[: outcomes.stop + history - 1],
             "actions": sequences.actions,
@@ -257,24 +259,22 @@ class RecurrentAgent(Agent):
         } | ({} if probabilities is None else {"probabilities": probabilities})
         sent = dict(zip(arrays, send_all([*arrays.values()], self.device), strict=True))
 
-        def inputs(first: int, stop: int) -> Inputs:
-            frames = sent["frames"][first : stop + history - 1]
-            stacks = frames.unfold(0, history, 1).transpose(2, 3)
-            actions, rewards, labels = (
-                sent[name][first:stop] for name in ("actions", "rewards", "labels")
-            )
-            extras = self.extras(actions, preprocessor.rewards(rewards), labels)
-            return Inputs(preprocessor.observations(stacks), extras)
+        stacks = sent["frames"][first:].unfold(0, history, 1).transpose(2, 3)
+        actions, rewards, labels = (
+            sent[name][first : outcomes.stop] for name in ("actions", "rewards", "labels")
+        )
+        extras = self.extras(actions, preprocessor.rewards(rewards), labels)
+        rows = preprocessor.observations(stacks), extras
 
         weights = sent["weights"]
         if probabilities is not None:
             beta = self.now(config.importance_exponent)
             weights = weights * self.importance_weights(sent["probabilities"], beta)
         return SequenceBatch(
-            burn_in=inputs(0, burn_in) if burn_in and sequences.has_burn_in.any() else None,
+            burn_in=Inputs(*(each[:warm_up] for each in rows)) if warm_up else None,
             has_burn_in=sent["has_burn_in"],
             state=sent["state"],
-            inputs=inputs(burn_in, outcomes.stop),
+            inputs=Inputs(*(each[warm_up:] for each in rows)),
             actions=sent["actions"][outcomes],
             rewards=preprocessor.rewards(sent["earned"]),
             labels=sent["labels"][outcomes],

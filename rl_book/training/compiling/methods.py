@@ -70,7 +70,9 @@ class CompiledMethod:
             return graph(tensors)
         with self._undone(agent), torch.no_grad():
             found = self.compared(graph(tensors))
-        with self._undone(agent), Substitutes():  # cuDNN's own LSTM rounds too coarsely to compare
+        # cuDNN's own LSTM rounds too coarsely to be compared with the recorded one.
+        alike = Substitutes() if agent.device.type == "cuda" else contextlib.nullcontext()
+        with self._undone(agent), alike:
             expected = self.compared(function(*arguments))
         return graph(tensors) if self._agrees(found, expected) else function(*arguments)
 
