@@ -55,10 +55,11 @@ class A2CConfig(PolicyConfig):
     entropy_coef: ScheduledRate = linear(0.04, 0.001, steps=100_000)
 
     continuous = {
-        "gamma": 0.99,
+        "hidden": (128, 128),
+        "gae_lambda": 0.95,
         "initial_std": 0.35,
         "entropy_coef": 0.0,
-        "lr": linear(5e-4, 3e-5, steps=500_000),  # a narrow policy is moved far by a small step
+        "lr": linear(3e-4, 2e-5, steps=500_000),  # a narrow policy is moved far by a small step
         "normalize_observations": True,
     }
     # With the settings above, the policy often hardens on a poor path across FrozenLake.
