@@ -1,7 +1,6 @@
-"""Gradient clipping and a step of Adam or RMSprop as one graph, from PyTorch's own formulas."""
+"""Gradient clipping and a step of Adam or RMSprop as one graph."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,6 +9,7 @@ from torch.optim.adam import adam
 from torch.optim.rmsprop import rmsprop
 
 from rl_book.training.compiling.backend import compiled
+from rl_book.training.compiling.descent import clipped, is_plain_adam, plain_adam
 from rl_book.training.optimizers import Optimizer
 
 MOST_BUILDS = 6  # for one optimiser, whose options a callback may keep changing
@@ -56,13 +56,6 @@ def rate_of(optimizer: Optimizer) -> Tensor:  # []
     return torch.full((), lr, device=optimizer.parameters[0].device)
 
 
-def clipped(gradients: Sequence[Tensor], limit: float | None) -> tuple[Tensor, list[Tensor]]:
-    """Their norm, and the gradients within the limit. What is not finite becomes 0."""
-    norm = torch.stack([each.square().sum() for each in gradients]).sum().sqrt()
-    share = ((limit or math.inf) / (norm + 1e-6)).clamp(max=1)
-    return norm, [(share * each).nan_to_num(0, 0, 0) for each in gradients]
-
-
 def _step_of(
     inner: optim.Optimizer, weights: list[nn.Parameter], limit: float | None
 ) -> Callable[..., list[Tensor]]:
@@ -84,7 +77,10 @@ def _step_of(
 
     def step(lr: Tensor, *gradients: Tensor) -> list[Tensor]:
         norm, limited = clipped(gradients, limit)
-        formula(weights, limited, *statistics, lr=lr, **shared, **own)
+        if lr.is_cpu and is_plain_adam(inner):
+            plain_adam(inner, weights, limited, lr)
+        else:
+            formula(weights, limited, *statistics, lr=lr, **shared, **own)
         return [norm]
 
     return step

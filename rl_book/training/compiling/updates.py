@@ -4,10 +4,10 @@ import contextlib
 from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor, optim
+from torch import Tensor
 
 from rl_book.training.compiling.backend import NotCompilable
+from rl_book.training.compiling.descent import clipped, is_plain_adam, plain_adam
 from rl_book.training.compiling.losses import gradients_of
 from rl_book.training.compiling.methods import (
     CompiledMethod,
@@ -17,7 +17,7 @@ from rl_book.training.compiling.methods import (
     replaced,
 )
 from rl_book.training.compiling.nests import tensors_in
-from rl_book.training.compiling.steps import clipped, options_of, rate_of
+from rl_book.training.compiling.steps import options_of, rate_of
 from rl_book.training.optimizers import Optimizer, trainable
 
 
@@ -62,8 +62,7 @@ class CompiledUpdate(CompiledMethod):
             gradients = gradients_of(loss, trainable(optimizer.parameters))
             dense = [each.to_dense() for each in gradients.values()]
             norm, limited = clipped(dense, optimizer.max_grad_norm)
-            for weight, gradient in zip(gradients, limited, strict=True):
-                _adam(optimizer.inner, weight, gradient, lr)
+            plain_adam(optimizer.inner, list(gradients), limited, lr)
             norms.append(norm)
 
         with contextlib.ExitStack() as stack:
@@ -74,7 +73,7 @@ class CompiledUpdate(CompiledMethod):
     def _require_the_same_adam(self) -> None:
         options = [options_of(each) for each in self.optimizers]
         if not self._options:
-            if not all(_is_plain_adam(each.inner) for each in self.optimizers):
+            if not all(is_plain_adam(each.inner) for each in self.optimizers):
                 raise NotCompilable("Its optimiser is not plain Adam.")
             self._options, self._states = options, [each.inner.state for each in self.optimizers]
             for optimizer in self.optimizers:
@@ -82,22 +81,3 @@ class CompiledUpdate(CompiledMethod):
         pairs = zip(self.optimizers, self._states, strict=True)
         if options != self._options or any(each.inner.state is not old for each, old in pairs):
             raise NotCompilable("Its optimiser has been changed.")
-
-
-def _is_plain_adam(inner: optim.Optimizer) -> bool:
-    first, *others = inner.param_groups
-    extras = first.get("weight_decay"), first.get("amsgrad"), first.get("maximize")
-    return type(inner) is optim.Adam and not others and not any(extras)
-
-
-@torch.no_grad()
-def _adam(inner: optim.Optimizer, weight: Tensor, gradient: Tensor, lr: Tensor) -> None:
-    """PyTorch's own reads its count of steps as a number, which a recording cannot hold."""
-    if weight not in inner.state:
-        raise NotCompilable("A weight has no statistics yet.")
-    state, options = inner.state[weight], inner.param_groups[0]
-    (beta1, beta2), count = options["betas"], state["step"].add_(1)
-    mean = state["exp_avg"].lerp_(gradient, 1 - beta1)
-    square = state["exp_avg_sq"].lerp_(gradient.square(), 1 - beta2)
-    spread = (square / (1 - beta2**count)).sqrt() + options["eps"]
-    weight -= lr / (1 - beta1**count) * mean / spread
