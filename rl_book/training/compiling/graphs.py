@@ -42,7 +42,7 @@ class Graph:
         count, self.draws = len(examples), draws
         examples += [draw() for draw in draws]
         try:
-            recording = make_fx(flat)(*examples)
+            recording = make_fx(flat, {torch.ops.aten.addmm.default: _addmm})(*examples)
         except Exception as error:
             raise NotCompilable(
                 f"It does more than tensor operations, at {_place_of(error)}. Use torch.where for "
@@ -92,11 +92,7 @@ class Substitutes(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in (torch.lstm, torch.gru, torch.rnn_relu, torch.rnn_tanh):
             return _spelt_out(func, *args, **kwargs or {})
-        substitutes: dict[Any, Any] = {
-            nn.functional.one_hot: _one_hot,
-            nn.functional.linear: _linear,
-        }
-        return substitutes.get(func, func)(*args, **kwargs or {})
+        return (_one_hot if func is nn.functional.one_hot else func)(*args, **kwargs or {})
 
 
 def _spelt_out(rnn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -112,11 +108,9 @@ def _spelt_out(rnn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return rnn(*args, **kwargs)
 
 
-def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def _addmm(bias: Tensor, first: Tensor, second: Tensor, **factors: float) -> Any:
     """On a CPU, a bias that is added afterwards can share a loop with the activation."""
-    if bias is None or not input.is_cpu:
-        return nn.functional.linear(input, weight, bias)
-    return nn.functional.linear(input, weight) + bias
+    return first @ second + bias if first.is_cpu and not factors else NotImplemented
 
 
 def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:  # [...] -> [..., C]
