@@ -348,3 +348,17 @@ def test_a_copy_trains_its_own_weights():
     assert same_run(agent, untouched)
     assert graphs_of(twin) == 1
     assert not torch.equal(twin.online.head.weight, agent.online.head.weight)
+
+
+def test_no_bias_stays_inside_its_product_on_a_cpu(monkeypatch):
+    recordings = []
+
+    def kept(recording, examples):
+        recordings.append(recording)
+        return torch.no_grad()(recording)
+
+    monkeypatch.setattr("rl_book.training.compiling.graphs.compiled", kept)
+    ACTING["DRQN"](compile=True).learn(40, progress=False)
+    targets = [node.target for each in recordings for node in each.graph.nodes]
+    assert torch.mm in targets
+    assert not any("addmm" in str(each) for each in targets)

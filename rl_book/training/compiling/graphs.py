@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 from torch.overrides import TorchFunctionMode
 
 from rl_book.training.compiling.backend import NotCompilable, building_on, compiled
@@ -42,7 +42,7 @@ class Graph:
         count, self.draws = len(examples), draws
         examples += [draw() for draw in draws]
         try:
-            recording = make_fx(flat, {torch.ops.aten.addmm.default: _addmm})(*examples)
+            recording = make_fx(flat)(*examples)
         except Exception as error:
             raise NotCompilable(
                 f"It does more than tensor operations, at {_place_of(error)}. Use torch.where for "
@@ -52,6 +52,8 @@ class Graph:
             raise NotCompilable(
                 f"It is {length:,} operations long. Shorten the sequences that it loops over."
             )
+        if examples[0].is_cpu:
+            _take_out_biases(recording)
         with building_on(examples[0].device):
             recording(*examples)  # a GPU's libraries set themselves up, which no graph can hold
         self.run = compiled(recording, examples)
@@ -108,11 +110,6 @@ def _spelt_out(rnn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return rnn(*args, **kwargs)
 
 
-def _addmm(bias: Tensor, first: Tensor, second: Tensor, **factors: float) -> Any:
-    """On a CPU, a bias that is added afterwards can share a loop with the activation."""
-    return first @ second + bias if first.is_cpu and not factors else NotImplemented
-
-
 def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:  # [...] -> [..., C]
     """PyTorch's reads its indices to check them, and a recording cannot hold that."""
     count = int(tensor.max()) + 1 if num_classes < 0 else num_classes
@@ -125,3 +122,14 @@ def _place_of(error: Exception) -> str:
     ours = (str(Path(torch.__file__).parent), __file__)
     last = next((each for each in frames[::-1] if not each.filename.startswith(ours)), frames[-1])
     return f"line {last.lineno} of {Path(last.filename).name}, in {last.name}"
+
+
+def _take_out_biases(recording: fx.GraphModule) -> None:
+    """On a CPU, a bias that is added after its product can share a loop with the activation."""
+    for node in recording.graph.nodes:
+        if str(node.target) == "aten.addmm.default" and not node.kwargs:
+            bias, first, second = node.args
+            with recording.graph.inserting_before(node):
+                product = recording.graph.call_function(torch.mm, (first, second))
+            node.target, node.args = torch.add, (product, bias)
+    recording.recompile()
